@@ -1,0 +1,89 @@
+"""What a cell means: a label, a blank or a number."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.errors import InputError
+
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_MARKS = re.compile(r"[*\s]*\*\s*!?[*\s]*")
+
+
+class Origin(NamedTuple):
+    """Where rows came from, so that a message can point at one."""
+
+    source: str
+    """A file's name, or empty for a DataFrame."""
+    row: Callable[[int], str]
+    """From a position to words such as "line 6"."""
+
+    def error(self, position: int, problem: str, column: str | None = None) -> InputError:
+        place = [self.source, self.row(position), "" if column is None else f"column '{column}'"]
+        return InputError(f"{', '.join(filter(None, place))}: {problem}")
+
+    def general_error(self, problem: str) -> InputError:
+        return InputError(f"{self.source}: {problem}" if self.source else problem)
+
+
+def frame_origin(frame: pd.DataFrame) -> Origin:
+    return Origin("", lambda position: f"row {frame.index[position]}")
+
+
+def label_codes(column: pd.Series) -> np.ndarray:
+    """Number the distinct labels in order of appearance, with -1 for a blank. Spaces around a label do not count."""
+    # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
+    is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
+    codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
+    labels = distinct.tolist()
+    try:
+        bare = list(map(str.strip, labels))
+    except TypeError:
+        bare = [label.strip() if isinstance(label, str) else label for label in labels]
+    if bare == labels and "" not in bare:
+        return codes
+    merged, _ = pd.factorize(pd.Series([None if label == "" else label for label in bare], dtype=object))
+    return np.append(merged, -1)[codes]
+
+
+def last_written(is_written: np.ndarray) -> np.ndarray:
+    """For each row, the nearest row at or above it that is written."""
+    return np.maximum.accumulate(np.where(is_written, np.arange(len(is_written)), 0))
+
+
+def text_number(text: str) -> float:
+    """Read a decimal, a blank as 0, or violation marks such as `**!`. Anything else is NaN."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if not text:
+        return 0.0
+    if _DECIMAL.fullmatch(fatal_dropped := text.removesuffix("!").rstrip()):
+        return float(fatal_dropped)
+    return float(text.count("*")) if _MARKS.fullmatch(text) else np.nan
+
+
+def _number(cell: object) -> float:
+    if isinstance(cell, str):
+        return text_number(cell)
+    if isinstance(cell, complex | np.complexfloating | np.datetime64 | np.timedelta64):
+        return np.nan
+    try:
+        return float(cell)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return np.nan
+
+
+def column_numbers(column: pd.Series, name: str, origin: Origin, *, cure: str = "") -> np.ndarray:
+    """A column of any type as finite floats, with blanks as 0. Each distinct cell is read once."""
+    try:
+        codes, distinct = column.array.factorize()
+    except TypeError:  # Cells such as lists cannot be hashed.
+        codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    numbers = np.array([*map(_number, distinct), 0.0])[codes]
+    if not (is_finite := np.isfinite(numbers)).all():
+        row = int(is_finite.argmin())
+        problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0{cure}."
+        raise origin.error(row, problem, name)
+    return numbers
