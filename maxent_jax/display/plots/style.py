@@ -1,0 +1,81 @@
+"""The colours, axes and text that all the plots share."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from maxent_jax.display.cells import label
+
+# Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on paper.
+BLUE, RED = "#0072B2", "#D55E00"
+PALETTE = (BLUE, RED, "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+GREY, FAINT = "#555555", "#C8C8C8"
+
+MANY_MARKS = 5000
+"""Past this many, marks are drawn as pixels even in a PDF, which would otherwise be huge and slow to open."""
+
+_LONGEST_NAME = 40
+
+
+def new_axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
+    """The caller's axes, or those of a new figure of this size in inches."""
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt
+
+    _, made = plt.subplots(figsize=(width, height), layout="constrained")
+    made.spines[["top", "right"]].set_visible(False)
+    return made
+
+
+def height_in_points(ax: Axes) -> float:
+    return ax.bbox.height * 72 / ax.figure.dpi
+
+
+def as_typed() -> dict[str, Any]:
+    """Text properties under which a label is never a formula, and falls back on a font that has the IPA."""
+    return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], "DejaVu Sans"]}
+
+
+def short_name(name: object) -> str:
+    """A name that leaves room for the plot. It loses its middle, since related constraints often differ at the end."""
+    text, half = label(name), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+
+
+def legend_above(ax: Axes, columns: int, **options: Any) -> None:
+    """A legend where it can hide no data."""
+    legend = ax.legend(
+        loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize="small", borderaxespad=0.2,
+        columnspacing=1.2, **options,
+    )  # fmt: skip
+    for text in legend.get_texts():
+        text.set(**as_typed())
+
+
+def parameter_axis(ax: Axes, which: str, name: object, values: np.ndarray) -> np.ndarray:
+    """Set up the "x" or "y" axis for a prior's parameter, and return the values' places on it.
+
+    The axis is logarithmic if the values are positive and far apart. Infinity has a tick just past the others.
+    """
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_label_text("" if name is None else label(name), **as_typed())
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (1.0, 1.0)
+    logarithmic = low > 0 and high >= 20 * low
+    if logarithmic:
+        ax.set(**{f"{which}scale": "log"})
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high <= 300 * low else (1,)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_minor_formatter(NullFormatter())
+    if not np.isposinf(values).any():
+        return values
+    beyond = high * (high / low) ** 0.15 if logarithmic else high + 0.15 * (high - low or abs(high) or 1.0)
+    ticks = axis.get_major_locator().tick_values(low, high) if high > low else finite[:1]
+    ticks = [tick for tick in ticks if low <= tick <= high]
+    axis.set_ticks([*ticks, beyond], [*(f"{tick:g}" for tick in ticks), "∞"], **as_typed())
+    axis.set_ticks([], minor=True)
+    return np.where(np.isposinf(values), beyond, values)

@@ -1,0 +1,114 @@
+"""Weights with their uncertainty, a row a constraint."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from maxent_jax.display.cells import label
+from maxent_jax.display.plots.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    as_typed,
+    height_in_points,
+    legend_above,
+    new_axes,
+    short_name,
+)
+from maxent_jax.errors import InputError
+
+_MOST_ROWS = 500
+_ROW_POINTS = 8.5  # The least height in which a name can be read.
+
+
+def plot_weights(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot weights with their intervals, highest first.
+
+    A new figure grows to hold up to 500 constraints. Where there is no room for all, those furthest from 0 are shown,
+    and the axis says so. An interval that would dwarf the weights runs off the edge, with an arrowhead.
+
+    Parameters
+    ----------
+    table
+        Indexed by constraint: weight, lower and upper (NaN for no interval), and note. A weight with a note has a
+        hollow marker, and the note beside it.
+    ax
+        Where to draw; by default, a new figure.
+    """
+    ax, shown, size = _constraint_rows(ax, table["weight"])
+    table, y = table.iloc[shown], np.arange(len(shown))
+    weights, lower, upper = (table[name].to_numpy(float) for name in ("weight", "lower", "upper"))
+    notes = table["note"].fillna("").to_numpy(str)
+    _intervals(ax, weights, lower, upper)
+    for chosen, face in ((notes == "", BLUE), (notes != "", "white")):
+        ax.plot(weights[chosen], y[chosen], "o", color=BLUE, markerfacecolor=face, markersize=0.6 * size, zorder=3)
+    for row in np.flatnonzero(notes != ""):
+        ax.text(
+            1.01, float(row), label(notes[row]), transform=ax.get_yaxis_transform(), va="center", color=GREY,
+            fontsize=0.9 * size, **as_typed(),
+        )  # fmt: skip
+    return ax
+
+
+def plot_resamples(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Plot each constraint's median weight over refits, with the middle 50% and 95%, laid out as in `plot_weights`.
+
+    Parameters
+    ----------
+    weights
+        A row a refit and a column a constraint.
+    ax
+        Where to draw; by default, a new figure.
+    """
+    if weights.empty:
+        raise InputError("There are no refitted weights to plot. Ask for at least one simulation.")
+    quantiles = weights.quantile([0.025, 0.25, 0.5, 0.75, 0.975])
+    ax, shown, size = _constraint_rows(ax, quantiles.loc[0.5])
+    lowest, low, median, high, highest = quantiles.to_numpy(float)[:, shown]
+    y = np.arange(len(shown))
+    ax.plot(median, y, "o", color="black", markerfacecolor="white", markersize=0.55 * size, zorder=3, label="Median")
+    ax.hlines(y, low, high, color=BLUE, linewidth=0.5 * size, label="50%")
+    _intervals(ax, np.r_[low, high], lowest, highest, f"95% of {len(weights):,} refits")
+    legend_above(ax, 3)
+    return ax
+
+
+def _constraint_rows(ax: Axes | None, weights: pd.Series) -> tuple[Axes, np.ndarray, float]:
+    """Labelled axes, the position among the weights of each row from the top, and the font size that fits."""
+    count = len(weights)
+    if ax is None:
+        rows = min(count, _MOST_ROWS)
+        size = 10.0 if rows <= 25 else 8.0
+        ax = new_axes(None, height=1.1 + max(rows, 3) * size * (1.9 if rows <= 25 else 1.35) / 72)
+    else:
+        rows = min(count, max(1, int(height_in_points(ax) / _ROW_POINTS)))
+        size = min(10.0, height_in_points(ax) / max(rows, 1) / 1.2)
+    values = weights.to_numpy(float)
+    shown = np.argsort(-np.abs(values), kind="stable")[:rows]
+    shown = shown[np.argsort(-values[shown], kind="stable")]
+
+    ax.set_yticks(np.arange(rows), [short_name(name) for name in weights.index[shown]], fontsize=size, **as_typed())
+    ax.set_ylim(rows - 0.3, -0.7)
+    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="x", top=rows > 60, labeltop=rows > 60)
+    ax.set_xlabel("Weight" if rows == count else f"Weight (the {rows} largest of {count:,})")
+    ax.grid(axis="both" if rows > 25 else "y", color=FAINT, linewidth=0.4, linestyle=":")
+    ax.set_axisbelow(True)
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    return ax, shown, size
+
+
+def _intervals(ax: Axes, inside: np.ndarray, lower: np.ndarray, upper: np.ndarray, name: str = "") -> None:
+    """Draw an interval on each row, on an axis that takes in 0, the points `inside`, and all but huge intervals."""
+    inside = np.append(inside[np.isfinite(inside)], 0.0)
+    reach = 2 * (np.ptp(inside) or 1.0)
+    left, right = inside.min() - reach, inside.max() + reach
+    ends = np.r_[inside, lower[lower >= left], upper[upper <= right]]
+    margin = 0.06 * (np.ptp(ends) or 1.0)
+    left, right = ends.min() - margin, ends.max() + margin
+    y = np.arange(len(lower))
+    ax.hlines(y, np.maximum(lower, left), np.minimum(upper, right), color=BLUE, linewidth=1.2, label=name)
+    for edge, cut, marker in ((left, lower < left, "<"), (right, upper > right, ">")):
+        if cut.any():
+            ax.plot(np.full(cut.sum(), edge), y[cut], marker, color=BLUE, markersize=4)
+    ax.set_xlim(left - margin / 4, right + margin / 4)
