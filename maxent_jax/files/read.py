@@ -1,39 +1,134 @@
-"""Read tableaux from files."""
+"""Read tableaux from a file of any supported format."""
 
 import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from maxent_jax.tableaux.check import check_tableaux
+from maxent_jax.errors import InputError
+from maxent_jax.files import limits, praat
+from maxent_jax.files.delimited import TextGrid
+from maxent_jax.files.grid import Grid
+from maxent_jax.files.layout import grid_frame, holds_tableaux
+from maxent_jax.files.text import FilePath, decode, is_workbook, read_bytes
+from maxent_jax.tableaux.check import check_tableaux, labels_suffice
+from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import Table
 
-FilePath = str | os.PathLike[str]
+
+def read_tableaux(
+    path: FilePath,
+    *,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    frequencies: FilePath | None = None,
+    constraints: Iterable[str] | None = None,
+    labels: Iterable[str] = (),
+) -> pd.DataFrame:
+    """Read and check tableaux in maxent.ot, OTSoft, MaxEnt Grammar Tool, hgR, Excel or Praat form.
+
+    The format is told from the contents, not from the file's name.
+
+    Parameters
+    ----------
+    path
+        The file.
+    sheet
+        A workbook's sheet, by name or by position from 0. Needed only if several sheets hold tableaux.
+    encoding
+        The text encoding, if it is neither UTF-8 nor UTF-16 with a byte-order mark.
+    decimal
+        "." or ",". Needed only if the file leaves it open what a number such as 1,234 means.
+    frequencies
+        The PairDistribution that goes with a Praat OTGrammar. Without it, all frequencies are 0.
+    constraints
+        The constraints to read, by long or short name. Other columns are left out, and may hold anything.
+    labels
+        Columns to keep as text, such as the speaker.
+
+    Returns
+    -------
+    DataFrame
+        Input, Output and Frequency; any of Tableau, Hidden, Group and `labels`; then the constraints. Blanks are
+        filled in. A Tableau column is added where the labels alone would lose the file's boundaries.
+        OTSoft's short names are in ``attrs["short_names"]``, which maps them to the long ones.
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable, ambiguous or too large. The message names the place and the cure.
+    """
+    frame, table = _read(path, sheet, encoding, decimal, frequencies, constraints, labels)
+    columns = {"Input": table.inputs, "Output": table.outputs, "Frequency": frame["Frequency"]}
+    columns |= {name: column for name, column in table.extras.items() if name == "Tableau" or name in frame}
+    tableaux = pd.DataFrame(columns | {name: frame[name] for name in table.constraints}, copy=False)
+    tableaux.attrs = frame.attrs
+    return tableaux
 
 
-def read_tableaux(path: FilePath) -> pd.DataFrame:
-    """Read a clean CSV or OTSoft file."""
-    is_otsoft = Path(path).read_bytes().startswith(b"\t")
-    options = {"sep": "\t", "skiprows": [1]} if is_otsoft else {}
-    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], **options)
-    frame = frame.set_axis(["Input", "Output", "Frequency", *frame.columns[3:]], axis=1)
-    return frame.assign(Input=frame["Input"].ffill()).fillna(0)
-
-
-def otsoft_tableaux_to_df(path: FilePath) -> pd.DataFrame:
-    """Read OTSoft tableaux."""
-    return read_tableaux(path)
-
-
-def otsoft_bias_to_df(path: FilePath) -> pd.DataFrame:
-    """Read a headerless bias file."""
-    return pd.read_csv(path, sep="\t", names=["Constraint", "Mu", "Sigma"])
+def otsoft_tableaux_to_df(path: FilePath, *, encoding: str | None = None) -> pd.DataFrame:
+    """Read OTSoft tableaux. This is maxent.ot's name for `read_tableaux`."""
+    return read_tableaux(path, encoding=encoding)
 
 
 def load_table(
     source: pd.DataFrame | FilePath, *, constraints: Iterable[str] | None = None, labels: Iterable[str] = ()
 ) -> Table:
-    """Check tableaux given as a DataFrame or a path."""
-    frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
-    return check_tableaux(frame, constraints=constraints, labels=labels)
+    """Check tableaux that are given as a DataFrame or as a path."""
+    if isinstance(source, str | os.PathLike):
+        return _read(source, None, None, None, None, constraints, labels)[1]
+    return check_tableaux(source, constraints=constraints, labels=labels)
+
+
+def open_file(
+    path: FilePath, sheet: str | int | None, encoding: str | None, is_wanted: Callable[[Grid], bool]
+) -> Grid | str:
+    """A workbook's sheet as a grid, or any other file as text."""
+    data = read_bytes(path)
+    if is_workbook(data):
+        from maxent_jax.files.workbook import sheet_grid  # openpyxl is slow to import.
+
+        return sheet_grid(data, str(path), sheet, is_wanted)
+    if sheet is not None:
+        raise InputError(f"{path} is not an Excel workbook, so it has no sheet {sheet!r}. Leave `sheet` out.")
+    return decode(data, str(path), encoding)
+
+
+def _read(
+    path: FilePath,
+    sheet: str | int | None,
+    encoding: str | None,
+    decimal: str | None,
+    frequencies: FilePath | None,
+    constraints: Iterable[str] | None,
+    labels: Iterable[str],
+) -> tuple[pd.DataFrame, Table]:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"`decimal` must be '.' or ',', not {decimal!r}.")
+    source, labels = str(path), as_names(labels)
+    constraints = None if constraints is None else as_names(constraints)
+    contents = open_file(path, sheet, encoding, holds_tableaux)
+    if isinstance(contents, str) and praat.praat_class(contents):
+        pairs = {}
+        if frequencies is not None:
+            pairs = praat.read_pairs(decode(read_bytes(frequencies), str(frequencies), encoding), str(frequencies))
+        frame, origin = praat.grammar_frame(contents, source, pairs, str(frequencies))
+        table = check_tableaux(frame, constraints=constraints, labels=labels, origin=origin)
+        if "Tableau" not in labels and labels_suffice(table):
+            table = replace(table, extras={name: cells for name, cells in table.extras.items() if name != "Tableau"})
+        return frame, table
+    if frequencies is not None:
+        raise InputError(f"{path} is not a Praat OTGrammar, and has its own frequencies. Leave `frequencies` out.")
+
+    grid = TextGrid(contents, source) if isinstance(contents, str) else contents
+    frame, origin = grid_frame(grid, constraints=constraints, labels=labels, decimal=decimal)
+    limits.require(source, len(frame), limits.CANDIDATES, "candidates")
+
+    table = check_tableaux(frame, constraints=constraints, labels=labels, origin=origin)
+    limits.require(
+        source, int(np.bincount(table.tableau).max()), limits.TABLEAU_CANDIDATES, "candidates in one tableau"
+    )
+    return frame, table

@@ -1,6 +1,7 @@
 """What a cell means: a label, a blank or a number."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ import pandas as pd
 
 from maxent_jax.errors import InputError
 
-_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_MARKS = re.compile(r"[*\s]*\*\s*!?[*\s]*")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
 
 
 class Origin(NamedTuple):
@@ -34,7 +35,10 @@ def frame_origin(frame: pd.DataFrame) -> Origin:
 
 
 def label_codes(column: pd.Series) -> np.ndarray:
-    """Number the distinct labels in order of appearance, with -1 for a blank. Spaces around a label do not count."""
+    """Number the distinct labels in order of appearance, with -1 for a blank.
+
+    Labels that look the same are the same: spaces around them do not count, nor how Unicode composes their accents.
+    """
     # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
     is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
     codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
@@ -43,6 +47,11 @@ def label_codes(column: pd.Series) -> np.ndarray:
         bare = list(map(str.strip, labels))
     except TypeError:
         bare = [label.strip() if isinstance(label, str) else label for label in labels]
+        is_composed = False
+    else:
+        is_composed = unicodedata.is_normalized("NFC", "\n".join(bare))
+    if not is_composed:
+        bare = [unicodedata.normalize("NFC", label) if isinstance(label, str) else label for label in bare]
     if bare == labels and "" not in bare:
         return codes
     merged, _ = pd.factorize(pd.Series([None if label == "" else label for label in bare], dtype=object))
@@ -64,9 +73,9 @@ def text_number(text: str) -> float:
     return float(text.count("*")) if _MARKS.fullmatch(text) else np.nan
 
 
-def _number(cell: object) -> float:
+def _number(cell: object, allow_marks: bool) -> float:
     if isinstance(cell, str):
-        return text_number(cell)
+        return text_number(cell) if allow_marks or "*" not in cell else np.nan
     if isinstance(cell, complex | np.complexfloating | np.datetime64 | np.timedelta64):
         return np.nan
     try:
@@ -75,15 +84,17 @@ def _number(cell: object) -> float:
         return np.nan
 
 
-def column_numbers(column: pd.Series, name: str, origin: Origin, *, cure: str = "") -> np.ndarray:
+def column_numbers(column: pd.Series, name: str, origin: Origin, *, is_constraint: bool = False) -> np.ndarray:
     """A column of any type as finite floats, with blanks as 0. Each distinct cell is read once."""
     try:
         codes, distinct = column.array.factorize()
     except TypeError:  # Cells such as lists cannot be hashed.
         codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-    numbers = np.array([*map(_number, distinct), 0.0])[codes]
+    numbers = np.array([*(_number(cell, is_constraint) for cell in distinct), 0.0])[codes]
     if not (is_finite := np.isfinite(numbers)).all():
         row = int(is_finite.argmin())
-        problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0{cure}."
+        problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0."
+        if is_constraint:
+            problem += " If this column is not a constraint, list those that are in `constraints`."
         raise origin.error(row, problem, name)
     return numbers

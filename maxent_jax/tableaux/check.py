@@ -4,6 +4,7 @@ Every public function starts here, so a clean frame takes few pandas calls and o
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from maxent_jax.tableaux.cells import Origin, column_numbers, frame_origin, labe
 from maxent_jax.tableaux.columns import Columns, assign_columns
 from maxent_jax.tableaux.table import Table
 
-_LEAVE_OUT = "; if this column is not a constraint, list those that are in `constraints`"
+_FEW_ROWS = 200
 
 
 def check_tableaux(
@@ -97,7 +98,7 @@ def check_tableaux(
             )
             raise origin.error(row, problem, names[2])
 
-    return Table(
+    table = Table(
         inputs=inputs,
         outputs=outputs,
         extras=extras,
@@ -108,6 +109,29 @@ def check_tableaux(
         tableau=tableau,
         first_parse=first_parse,
     )
+    if "Tableau" not in extras and not is_written.all() and tableau.max() > input_codes.max():
+        # Filling in the inputs must not lose the boundaries, since results are made from the filled rows.
+        return table if labels_suffice(table) else _with_ids(table)
+    return table
+
+
+def labels_suffice(table: Table) -> bool:
+    """Whether the same rows would compete if the table had no explicit boundaries."""
+    tableau, candidates = label_codes(table.inputs), label_codes(table.outputs)
+    if "Hidden" in table.extras:
+        candidates = competition.combine(candidates, label_codes(table.extras["Hidden"]))
+    if competition.has_repeats(tableau, candidates):
+        groups = [label_codes(table.extras["Group"])] if "Group" in table.extras else []
+        try:
+            tableau = competition.split_copies(tableau, False, candidates, groups, table.violations, InputError)
+        except InputError:
+            return False
+    return np.array_equal(tableau, table.tableau)
+
+
+def _with_ids(table: Table) -> Table:
+    ids = pd.Series(table.tableau + 1, index=table.inputs.index, name="Tableau").astype(str)
+    return replace(table, extras={"Tableau": ids, **table.extras})
 
 
 def _codes(column: pd.Series, origin: Origin) -> np.ndarray:
@@ -161,18 +185,21 @@ def _label_columns(
 
 def _numbers(frame: pd.DataFrame, positions: list[int], names: list[str], origin: Origin) -> np.ndarray:
     """The given columns as finite floats, with blanks as 0."""
-    is_run = positions == list(range(2, 2 + len(positions)))
-    block = frame.iloc[:, 2 : 2 + len(positions)] if is_run else frame.iloc[:, positions]
-    dtypes = block.dtypes.tolist()
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(dtypes)):
-        numbers = block.to_numpy(np.float64)
+    dtypes = set(frame.dtypes.to_numpy()[positions])
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        is_run = positions == list(range(2, 2 + len(positions)))
+        picked = slice(2, 2 + len(positions)) if is_run else positions
+        if len(frame) < _FEW_ROWS:  # Slicing a frame costs more for each column than boxing this many numbers.
+            numbers = frame.to_numpy(object)[:, picked].astype(np.float64)
+        else:
+            numbers = frame.iloc[:, picked].to_numpy(np.float64)
         if all(dtype.kind != "f" for dtype in dtypes) or np.isfinite(numbers).all():
             return numbers
         if not np.isinf(numbers).any():
             return np.where(np.isnan(numbers), 0.0, numbers)
     return np.array(
         [
-            column_numbers(frame.iloc[:, position], names[position], origin, cure=_LEAVE_OUT if position > 2 else "")
+            column_numbers(frame.iloc[:, position], names[position], origin, is_constraint=position > 2)
             for position in positions
         ]
     ).T

@@ -35,6 +35,9 @@ def written_blocks(inputs: np.ndarray, is_written: np.ndarray) -> tuple[np.ndarr
     is_explicit[inputs[~is_written]] = True
     written_twice_running = is_written[1:] & is_written[:-1] & (inputs[1:] == inputs[:-1])
     is_explicit[inputs[1:][written_twice_running]] = False
+    opens_block = is_written[:-1] & ~is_written[1:]
+    if not written_twice_running.any() and 2 * opens_block.sum() >= is_written.sum():
+        is_explicit[:] = True  # This is the style of the whole table, so a lone row is a tableau too.
     is_explicit = is_explicit[inputs]
     return combine(inputs, np.where(is_explicit, np.cumsum(is_written), 0)), is_explicit
 

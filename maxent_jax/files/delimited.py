@@ -1,0 +1,138 @@
+"""Text separated by tabs, semicolons or commas. pandas and the csv module split the cells."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.errors import InputError
+from maxent_jax.files import limits
+from maxent_jax.files.grid import HEAD_ROWS, Grid, Row
+from maxent_jax.files.numerals import is_number
+
+_QUOTE, _NEWLINE = b'"\n'
+_SAMPLE_CHARACTERS = 200_000
+# Before 3.1, pandas rounds the last digit of a float unless it is asked not to; from then on, asking is deprecated.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
+
+
+class TextGrid(Grid):
+    unit = "line"
+
+    def __init__(self, text: str, source: str) -> None:
+        self.source = source
+        self._separator = separator = _find_separator(text)
+        self.decimal = "," if separator == ";" else "."
+        self.has_escapes = separator == "," and "'" in text and "\"'" in text
+        text = text.rstrip(f"{separator} \n") + "\n"
+        self._data = text.encode(errors="replace")
+        is_quoted = None
+        if '"' in text and not _quotes_are_regular(self._data, separator, is_quoted := _quoted_bytes(self._data)):
+            self._data = _requote(text, separator).encode(errors="replace")
+            is_quoted = _quoted_bytes(self._data)
+
+        characters = np.frombuffer(self._data, np.uint8)
+        is_newline, is_separator = characters == _NEWLINE, characters == ord(separator)
+        limits.require_shape(source, int(np.count_nonzero(is_newline)), 1)
+        self._ends = np.flatnonzero(is_newline)
+        last_lines = np.arange(1, len(self._ends) + 1)
+        if is_quoted is not None:
+            is_separator &= ~is_quoted
+            ends_row = ~is_quoted[self._ends]
+            self._ends, last_lines = self._ends[ends_row], last_lines[ends_row]
+        self._starts = np.append(0, self._ends[:-1] + 1)
+        self._numbers = np.append(1, last_lines[:-1] + 1)
+        self._widths = np.add.reduceat(is_separator.view(np.uint8), self._starts, dtype=np.int32) + 1
+        self._has_text = self._ends - self._starts >= self._widths
+        limits.require(source, int(self._has_text.sum()) - HEAD_ROWS, limits.CANDIDATES, "candidates")
+
+    def rows(self) -> Iterator[Row]:
+        for index in np.flatnonzero(self._has_text):
+            line = self._data[self._starts[index] : self._ends[index]].decode().rstrip(self._separator)
+            limits.require_shape(self.source, 1, min(int(self._widths[index]), line.count(self._separator)))
+            try:
+                cells = next(csv.reader([line], delimiter=self._separator))
+            except csv.Error as error:
+                raise InputError(f"{self.source}, line {self._numbers[index]}: {error}. Is this a table?") from None
+            if filled := {column: bare for column, cell in enumerate(cells) if (bare := cell.strip())}:
+                yield Row(int(self._numbers[index]), filled)
+
+    def body(self, first: int, *, inputs: int, text: Collection[int], decimal: str) -> pd.DataFrame:
+        kept = np.flatnonzero(self._has_text & (self._numbers >= first))
+        data, width = self._rectangle(kept, max(text) + 1)
+        # The line of column numbers keeps pandas from taking a width, or a byte-order mark, from the first row.
+        heading = self._separator.join(map(str, range(width))).encode() + b"\n"
+        frame = pd.read_csv(
+            io.BytesIO(heading + data),
+            sep=self._separator,
+            header=0,
+            names=range(width),
+            dtype=dict.fromkeys(text, object),
+            keep_default_na=False,
+            na_values={column: [""] for column in range(width) if column not in text},
+            decimal=decimal,
+            skip_blank_lines=False,
+            low_memory=False,
+            **_EXACT_FLOATS,
+        )
+        frame.index = pd.Index(self._numbers[kept])
+        return frame
+
+    def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[bytes, int]:
+        """The given rows with equally many cells, since pandas' parser can fail on very ragged rows."""
+        widths = self._widths[kept]
+        width = int(widths[0])
+        if (widths == width).all() and least_width <= width <= limits.CONSTRAINTS and np.ptp(kept) < len(kept):
+            limits.require_shape(self.source, len(kept), width)
+            return self._data[self._starts[kept[0]] : self._ends[kept[-1]] + 1], width
+        separator = self._separator.encode()
+        spans = zip(self._starts[kept].tolist(), self._ends[kept].tolist(), strict=True)
+        lines = [self._data[start:end].rstrip(separator) for start, end in spans]
+        widths = widths - (self._ends[kept] - self._starts[kept] - np.fromiter(map(len, lines), int))
+        width = max(int(widths.max()), least_width)
+        limits.require_shape(self.source, len(kept), width)
+        padded = [line + separator * short for line, short in zip(lines, (width - widths).tolist(), strict=True)]
+        return b"\n".join(padded) + b"\n", width
+
+
+def _find_separator(text: str) -> str:
+    """The separator under which most lines look like rows of a table. Labels and numbers may hold the others."""
+    lines = list(islice(filter(str.strip, text[:_SAMPLE_CHARACTERS].split("\n")), HEAD_ROWS))
+
+    def score(separator: str) -> int:
+        rows = [line.split(separator)[2:50] for line in lines]
+        return sum(1 + any(is_number(cell.strip('" ')) for cell in row) for row in rows if row)
+
+    return max("\t;,", key=score)
+
+
+def _quoted_bytes(data: bytes) -> np.ndarray:
+    """True from each opening quote up to, but not including, its closing quote."""
+    return np.logical_xor.accumulate(np.frombuffer(data, np.uint8) == _QUOTE)
+
+
+def _quotes_are_regular(data: bytes, separator: str, is_quoted: np.ndarray) -> bool:
+    """Whether quotes only ever wrap whole cells, each within a line. Then `_requote` has nothing to do."""
+    characters = np.frombuffer(data, np.uint8)
+    is_quote, is_newline, is_separator = characters == _QUOTE, characters == _NEWLINE, characters == ord(separator)
+    is_inner = ~(is_quote | is_newline | is_separator)
+    return not (
+        (is_quoted & (is_newline | is_separator if separator == "\t" else is_newline)).any()
+        or ((is_quote & is_quoted)[1:] & is_inner[:-1]).any()
+        or ((is_quote & ~is_quoted)[:-1] & is_inner[1:]).any()
+    )
+
+
+def _requote(text: str, separator: str) -> str:
+    """Quote properly each cell in which a double quote is an ordinary character, as X-SAMPA's stress mark is."""
+    plain = f"[^{separator}\n]"
+    # Two stress marks on different rows must not be taken for the ends of one long cell. Such a "cell" would hold a
+    # tab, or a line end and at least three other separators.
+    run = f'(?:[^"{separator}]|"")*+'
+    inside = run if separator == "\t" else f'(?:[^"\n]|"")*+|{run}(?:{separator}{run}){{0,2}}'
+    cell = re.compile(f'(?<!{plain})(?: *+("(?:{inside})") *+(?!{plain})|([^"{separator}\n]*+"{plain}*+))')
+    return cell.sub(lambda match: match[1] or '"' + match[2].replace('"', '""') + '"', text)

@@ -1,0 +1,60 @@
+"""From a path to bytes, and from bytes to text."""
+
+import codecs
+import os
+from pathlib import Path
+
+import webencodings
+
+from maxent_jax.errors import InputError
+from maxent_jax.files import limits
+
+FilePath = str | os.PathLike[str]
+
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as .xlsx or CSV, with no password",
+    b"ooBinaryFile": "a binary Praat file. In Praat, choose 'Save as text file'",
+}
+
+
+def read_bytes(path: FilePath) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not {type(path).__name__}.")
+    try:
+        with Path(os.path.expanduser(path)).open("rb") as stream:
+            limits.require(str(path), os.fstat(stream.fileno()).st_size, limits.TEXT_BYTES, "bytes")
+            data = stream.read(limits.TEXT_BYTES + 1)  # A pipe has no size to ask for.
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}. Check its name and folder.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    limits.require(str(path), len(data), limits.TEXT_BYTES, "bytes")
+    for signature, kind in _UNREADABLE.items():
+        if data.startswith(signature):
+            raise InputError(f"{path} is {kind}.")
+    return data
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def decode(data: bytes, source: str, encoding: str | None) -> str:
+    """Text with plain line ends. A byte-order mark decides the encoding; without one it is `encoding` or UTF-8."""
+    name = encoding or "utf-8"
+    try:
+        "a".encode(name)  # Refuses codecs that are not for text.
+    except (LookupError, UnicodeError):
+        raise InputError(f"Unknown encoding '{name}'. Try 'utf-8', 'cp1252', 'mac-roman' or 'utf-16-le'.") from None
+    cure = "Save it as UTF-8, or name its encoding, as in encoding='cp1252' (Windows) or encoding='mac-roman'."
+    try:
+        text, _ = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{source}, line {line}: the text is not {getattr(error, 'encoding', name)}. {cure}") from None
+    if "\0" in text:
+        raise InputError(
+            f"{source} holds null characters, so it is not plain text. "
+            "If it is UTF-16 without a byte-order mark, pass encoding='utf-16-le'."
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
