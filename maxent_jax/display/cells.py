@@ -22,17 +22,15 @@ def label(value: object) -> str:
 def brief_number(value: float) -> str:
     """A number that stands alone: whole if it is whole, and otherwise to four significant digits."""
     if _is_whole(value) or 1e4 <= abs(value) < 1e15:
-        return f"{value + 0.0:.0f}"  # Adding 0.0 turns -0.0 into 0.0.
+        return f"{value:z.0f}"
     return f"{value:.4g}"
 
 
 def fixed_number(value: float, decimals: int) -> str:
-    """A number in a column. One too small or too large for the decimals keeps its digits, and NaN is blank."""
+    """A number in a column. One too small or too large for the decimals keeps three digits, and NaN is blank."""
     if math.isnan(value):
         return ""
-    if value != 0 and not 10.0 ** (1 - decimals) <= abs(value) < 1e12:
-        return f"{value:.{min(decimals, 3) - 1}e}"
-    return f"{value + 0.0:.{decimals}f}"
+    return f"{value:z.{decimals}f}" if value == 0 or 1e-3 <= abs(value) < 1e12 else f"{value:.2e}"
 
 
 def is_number(value: object) -> bool:

@@ -42,9 +42,10 @@ def grid_latex(grid: Grid, *, upright: Sequence[int] = ()) -> str:
     columns = "".join(("|" if column in grid.rules else "") + side for column, side in enumerate(grid.align))
     head, body = ([[escape(cell) for cell in row] for row in rows] for rows in (grid.head, grid.body))
     for column in upright:
-        head[0][column] = rf"\rotatebox{{90}}{{{head[0][column]}\ }}"
+        head[0][column] = rf"\rotatebox{{90}}{{{head[0][column]}\enspace}}"
     lines = [
         r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        r"\renewcommand{\arraystretch}{1.25}%",
         rf"\begin{{tabular}}{{|{columns}|}}",
         r"\hline",
         *(" & ".join(row) + r" \\" for row in head),

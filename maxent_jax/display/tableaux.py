@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from maxent_jax.display.cells import brief_number, counted, fixed_number, label
+from maxent_jax.display.cells import GAP, brief_number, counted, fixed_number, label
 from maxent_jax.display.grid import Grid, page_html, page_text
 from maxent_jax.display.latex import grid_latex, page_latex
 from maxent_jax.errors import InputError
@@ -13,8 +13,13 @@ from maxent_jax.errors import InputError
 _WINNER = "☞"
 _WIDE = 12  # Constraints. Past this many, a tableau leaves out those that it does not violate.
 _PREVIEW_TABLEAUX, _PREVIEW_CANDIDATES, _PREVIEW_CONSTRAINTS = 10, 20, 16
-_PAGE_CANDIDATES, _PAGE_CONSTRAINTS = 36, 16
+_PAGE_CANDIDATES, _PAGE_CONSTRAINTS = 30, 16
+_TEXT_WIDTH = 120
+_RESULTS_WIDTH = len(" | Harmony  Predicted  Observed")
 _LINE_CHARACTERS = 45  # Constraint names that are longer than this, all together, stand upright in LaTeX.
+
+_Parts = tuple[np.ndarray, np.ndarray, float]
+"""The rows and the constraints to show of one tableau, and its highest probability."""
 
 
 class PrintedTableaux:
@@ -54,6 +59,7 @@ class PrintedTableaux:
         self._observed = rows["Observed"].to_numpy(float)
         self._names = [label(name) for name in weights.index]
         self._weights = weights.to_numpy(float)
+        self._weight_cells = [fixed_number(weight, 3) for weight in self._weights]
         self._hide_unviolated = len(weights) > _WIDE if hide_unviolated is None else hide_unviolated
 
         kept = np.arange(len(rows)) if inputs is None else _rows_of(rows["Input"], inputs)
@@ -64,9 +70,9 @@ class PrintedTableaux:
     def __len__(self) -> int:
         return len(self._starts) - 1
 
-    def to_text(self) -> str:
-        """All the tableaux as aligned text."""
-        return page_text(self._grid(*parts) for parts in self._tableaux())
+    def to_text(self, *, width: int | None = _TEXT_WIDTH) -> str:
+        """All the tableaux as aligned text. One that is wider than `width` characters continues underneath."""
+        return page_text(grid for parts in self._tableaux() for grid in self._wrapped(*parts, width))
 
     def to_html(self) -> str:
         """All the tableaux as a fragment of HTML."""
@@ -89,32 +95,33 @@ class PrintedTableaux:
         tables = []
         for rows, columns, best in self._tableaux():
             for some_rows in _pieces(rows, _PAGE_CANDIDATES):
-                for some_columns in _pieces(columns, _PAGE_CONSTRAINTS):
+                pieces = _pieces(columns, _PAGE_CONSTRAINTS)
+                for some_columns in pieces:
+                    grid = self._grid(some_rows, some_columns, best, continues=some_columns is not pieces[-1])
                     crowded = sum(len(self._names[column]) for column in some_columns) > _LINE_CHARACTERS
                     upright = len(self._labels) + np.arange(len(some_columns) if crowded else 0)
-                    tables.append(grid_latex(self._grid(some_rows, some_columns, best), upright=upright.tolist()))
+                    tables.append(grid_latex(grid, upright=upright.tolist()))
         return page_latex(tables, standalone=standalone)
 
     def __str__(self) -> str:
         return self.to_text()
 
     def __repr__(self) -> str:
-        grids, note = self._preview()
-        return page_text(grids, note=note)
+        tableaux, note = self._preview()
+        return page_text((grid for parts in tableaux for grid in self._wrapped(*parts, _TEXT_WIDTH)), note=note)
 
     def _repr_html_(self) -> str:
-        grids, note = self._preview()
-        return page_html(grids, note=note)
+        tableaux, note = self._preview()
+        return page_html((self._grid(*parts) for parts in tableaux), note=note)
 
-    def _tableaux(self, limit: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
-        """Each tableau's rows, its constraints, and its highest probability."""
+    def _tableaux(self, limit: int | None = None) -> Iterator[_Parts]:
         for number in range(len(self))[:limit]:
             rows = self._order[self._starts[number] : self._starts[number + 1]]
             shown = self._violations[rows].any(axis=0) | (not self._hide_unviolated)
             yield rows, np.flatnonzero(shown), self._predicted[rows].max()
 
-    def _preview(self) -> tuple[list[Grid], str | None]:
-        grids, cuts = [], {}
+    def _preview(self) -> tuple[list[_Parts], str | None]:
+        tableaux, cuts = [], {}
         if len(self) > _PREVIEW_TABLEAUX:
             cuts["tableaux"] = f"the first {_PREVIEW_TABLEAUX} of {counted(len(self), 'tableau', 'tableaux')}"
         for rows, columns, best in self._tableaux(_PREVIEW_TABLEAUX):
@@ -126,21 +133,38 @@ class PrintedTableaux:
                 effect = np.ptp(self._violations[np.ix_(rows, columns)], axis=0) * np.abs(self._weights[columns])
                 columns = _largest(columns, effect, _PREVIEW_CONSTRAINTS)
                 cuts["columns"] = f"the {_PREVIEW_CONSTRAINTS} constraints with most effect"
-            grids.append(self._grid(rows, columns, best))
-        return grids, f"[Showing {'; '.join(cuts.values())}. print() or to_html() gives all.]" if cuts else None
+            tableaux.append((rows, columns, best))
+        return tableaux, f"[Showing {'; '.join(cuts.values())}. print() or to_html() gives all.]" if cuts else None
 
-    def _grid(self, rows: np.ndarray, columns: np.ndarray, best: float) -> Grid:
+    def _wrapped(self, rows: np.ndarray, columns: np.ndarray, best: float, width: int | None) -> Iterator[Grid]:
+        start = 0
+        if width is not None:
+            inputs, outputs, *parses = (max(len(str(text)) for text in texts[rows]) for texts in self._labels)
+            room = width - _RESULTS_WIDTH - 3 - max(inputs, outputs) - sum(max(parse, 6) + 2 for parse in parses)
+            used = 0
+            for at, column in enumerate(columns):
+                needed = 3 + max(len(self._names[column]), len(self._weight_cells[column]))
+                if used and used + needed > room:
+                    yield self._grid(rows, columns[start:at], best, continues=True)
+                    start, used = at, 0
+                used += needed
+        yield self._grid(rows, columns[start:], best)
+
+    def _grid(self, rows: np.ndarray, columns: np.ndarray, best: float, *, continues: bool = False) -> Grid:
+        """A tableau, or some of its columns. If more columns follow, the results wait for the last of them."""
         inputs, *candidates = self._labels
         violations = self._violations[rows]
         harmony = violations @ self._weights
         results = {"Harmony": harmony, "Predicted": self._predicted[rows], "Observed": self._observed[rows]}
+        if continues:
+            results = {GAP: np.full(len(rows), np.nan)}
         # Tied candidates can differ by rounding, since their harmonies are summed from different terms.
         wins = np.isclose(self._predicted[rows], best, rtol=1e-9, atol=0)
 
         names = ["", label(inputs[rows[0]]), "Hidden"][: len(self._labels)]
         head = [
             [*names, *(self._names[column] for column in columns), *results],
-            [*[""] * len(names), *(fixed_number(self._weights[column], 3) for column in columns), "", "", ""],
+            [*[""] * len(names), *(self._weight_cells[column] for column in columns), *[""] * len(results)],
         ]
         body = [
             [
@@ -152,7 +176,7 @@ class PrintedTableaux:
             for at, row in enumerate(rows)
         ]
         rules = frozenset(range(len(names), len(names) + len(columns) + 1))
-        return Grid(head, body, "l" * len(names) + "c" * len(columns) + "rrr", rules)
+        return Grid(head, body, "l" * len(names) + "c" * len(columns) + "r" * len(results), rules)
 
 
 def _three_decimals(value: float) -> str:

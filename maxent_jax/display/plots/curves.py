@@ -26,7 +26,7 @@ _MOST_POINTS = 1000  # Along one line: more than a printed figure can resolve.
 
 
 def plot_path(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Plot each weight against a parameter of the prior. Up to 12 of the largest are named, and the rest are grey.
+    """Plot each weight against a parameter of the prior. Of more than 12, only the largest are named.
 
     Parameters
     ----------
@@ -48,7 +48,7 @@ def plot_learning(
 ) -> Axes:
     """Plot learning curves: the mean weight over learners, in a band that holds the middle 90% of them.
 
-    Up to 12 of the largest weights are named and have a band, and the rest are grey.
+    Of more than 12 weights, only the largest are named and have a band, and the rest are grey.
 
     Parameters
     ----------
@@ -91,7 +91,8 @@ def _named_lines(
     """Draw (point, constraint) weights, named at the ends of their lines so that no one has to match colours."""
     gap = _NAME_POINTS / height_in_points(ax)
     by_size = np.argsort(-np.abs(np.nan_to_num(weights)).max(axis=0), kind="stable")
-    named, others = np.split(by_size, [int(np.clip(1 / gap, 1, _MOST_NAMED))])
+    room = _MOST_NAMED if len(names) <= _MOST_NAMED else len(PALETTE)
+    named, others = np.split(by_size, [int(np.clip(1 / gap, 1, room))])
     named = named[np.argsort(-weights[-1, named], kind="stable")]
     if len(others):
         ax.plot(x, weights[:, others], color=FAINT, linewidth=0.6, zorder=1, rasterized=len(others) > 100)

@@ -1,6 +1,7 @@
 """How well each setting of a prior does."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,27 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from maxent_jax.display.cells import brief_number, is_number, label
-from maxent_jax.display.plots.style import BLUE, MANY_MARKS, RED, as_typed, legend_above, new_axes, parameter_axis
+from maxent_jax.display.plots.style import (
+    BLUE,
+    MANY_MARKS,
+    RED,
+    as_typed,
+    is_narrow,
+    legend_above,
+    new_axes,
+    parameter_axis,
+)
 
 _FEW_POINTS = 40  # Up to this many, each has a marker.
-_PER_TOKEN = "log likelihood per token"
-_STAR = {"marker": "*", "markersize": 14, "markerfacecolor": "white", "color": "black", "linestyle": "", "zorder": 4}
+_FEW_CELLS = 6  # Up to this many along a side of a heat map, each has its own tick.
+_STAR: dict[str, Any] = {
+    "marker": "*",
+    "markersize": 14,
+    "markerfacecolor": "white",
+    "color": "black",
+    "linestyle": "",
+    "zorder": 4,
+}
 
 
 def plot_scores(
@@ -36,6 +53,7 @@ def plot_scores(
         Where to draw; by default, a new figure.
     """
     ax = new_axes(ax)
+    narrow = is_narrow(ax)
     held_out = scores["mean_ll_test"].to_numpy(float) / test_tokens
     training = scores["mean_ll_training"].to_numpy(float) / training_tokens
     best = int(np.argmax(np.where(np.isnan(held_out), -np.inf, held_out)))
@@ -46,7 +64,9 @@ def plot_scores(
     if len(varying) == 2 and _fills_grid(*varying.values()):
         x, y = _heat_map(ax, varying, held_out)
         spread = f" ± {error:.2g}" if np.isfinite(error) else ""
-        ax.plot(x[best], y[best], label=f"Best: {setting} ({held_out[best]:.4g}{spread})", clip_on=False, **_STAR)
+        name = f"Best: {held_out[best]:.4g}{spread} at {setting}"
+        name = name.replace(" at ", " at\n").replace(", ", ",\n") if narrow else name
+        ax.plot(x[best], y[best], label=name, clip_on=False, **_STAR)
         legend_above(ax, 1)
         return ax
 
@@ -60,9 +80,9 @@ def plot_scores(
     _curve(ax, x, training, joined, label="Training", color=BLUE, marker="^", linestyle="--")
     _curve(ax, x, held_out, joined, label="Held out", color=RED, marker="o", linestyle="-")
     ax.errorbar(x[best], held_out[best], yerr=error, capsize=3, label=f"Best ± SE: {setting}", **_STAR)
-    ax.set_ylabel(_PER_TOKEN.capitalize())
+    ax.set_ylabel("Log likelihood per token")
     ax.ticklabel_format(axis="y", useOffset=False)
-    legend_above(ax, 3 if ax.bbox.width > 4.5 * ax.figure.dpi else 1)
+    legend_above(ax, 1 if narrow else 3)
     return ax
 
 
@@ -111,7 +131,7 @@ def _fills_grid(first: np.ndarray, second: np.ndarray) -> bool:
     return len(np.unique(rows * len(columns) + columns)) == (rows.max() + 1) * (columns.max() + 1)
 
 
-def _curve(ax: Axes, x: np.ndarray, y: np.ndarray, joined: bool, *, marker: str, linestyle: str, **style: str) -> None:
+def _curve(ax: Axes, x: np.ndarray, y: np.ndarray, joined: bool, *, marker: str, linestyle: str, **style: Any) -> None:
     order, few = np.argsort(x, kind="stable"), len(x) <= _FEW_POINTS
     ax.plot(
         x[order], y[order], marker=marker if few or not joined else "", linestyle=linestyle if joined else "",
@@ -123,6 +143,11 @@ def _heat_map(ax: Axes, varying: dict[str, np.ndarray], held_out: np.ndarray) ->
     """Draw the map, and return each grid point's place on it."""
     y, x = (parameter_axis(ax, which, *item) for which, item in zip("yx", varying.items(), strict=True))
     (ys, rows), (xs, columns) = np.unique(y, return_inverse=True), np.unique(x, return_inverse=True)
+    for axis, places, values in zip((ax.yaxis, ax.xaxis), (y, x), varying.values(), strict=True):
+        ticks, first = np.unique(places, return_index=True)
+        if len(ticks) <= _FEW_CELLS:
+            axis.set_ticks(ticks, [brief_number(value).replace("inf", "∞") for value in values[first]], **as_typed())
+            axis.set_ticks([], minor=True)
     cells = np.full((len(ys), len(xs)), np.nan)
     cells[rows, columns] = held_out
     # The worst corner of a grid is often far below the rest, and would use up the colours that the best region needs.
@@ -130,7 +155,7 @@ def _heat_map(ax: Axes, varying: dict[str, np.ndarray], held_out: np.ndarray) ->
     floor = np.quantile(finite, 0.2, method="lower") if len(finite) else None
     mesh = ax.pcolormesh(_edges(ax.xaxis, xs), _edges(ax.yaxis, ys), cells, cmap="viridis", vmin=floor, rasterized=True)
     extend = "min" if (finite < floor).any() else "neither"
-    bar = ax.figure.colorbar(mesh, ax=ax, label=f"Held-out {_PER_TOKEN}", extend=extend)
+    bar = ax.figure.colorbar(mesh, ax=ax, label="Held-out log likelihood\nper token", extend=extend)
     bar.ax.ticklabel_format(axis="y", useOffset=False)
     return x, y
 

@@ -35,6 +35,11 @@ def height_in_points(ax: Axes) -> float:
     return ax.bbox.height * 72 / ax.figure.dpi
 
 
+def is_narrow(ax: Axes) -> bool:
+    """Whether the axes are a panel or fit one column of a journal page."""
+    return ax.bbox.width < 4 * ax.figure.dpi
+
+
 def as_typed() -> dict[str, Any]:
     """Text properties under which a label is never a formula, and falls back on a font that has the IPA."""
     return {"parse_math": False, "usetex": False, "fontfamily": [*mpl.rcParams["font.family"], "DejaVu Sans"]}
@@ -52,6 +57,8 @@ def legend_above(ax: Axes, columns: int, **options: Any) -> None:
         loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize="small", borderaxespad=0.2,
         columnspacing=1.2, **options,
     )  # fmt: skip
+    for key in legend.get_lines():
+        key.set_markersize(max(key.get_markersize(), 4))
     for text in legend.get_texts():
         text.set(**as_typed())
 
@@ -68,7 +75,8 @@ def parameter_axis(ax: Axes, which: str, name: object, values: np.ndarray) -> np
     logarithmic = low > 0 and high >= 20 * low
     if logarithmic:
         ax.set(**{f"{which}scale": "log"})
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high <= 300 * low else (1,)))
+        roomy = high <= 300 * low and (which == "y" or not is_narrow(ax))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if roomy else (1,)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
     if not np.isposinf(values).any():
