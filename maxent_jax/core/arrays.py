@@ -1,0 +1,106 @@
+"""Tableaux as the engine sees them: padded size classes, laid end to end in *slots*.
+
+A size class of T tableaux with up to C candidates takes C * T slots, candidate by candidate, so that sums over
+candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def product(left: Array, right: Array) -> Array:
+    """A matrix product at full precision; GPUs would otherwise round float32 to TF32."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def _take(values: Array, index: Array) -> Array:
+    return values.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _add(size: int, index: Array, values: Array) -> Array:
+    return jnp.zeros(size, values.dtype).at[index].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+class Dense(NamedTuple):
+    """Violations in full."""
+
+    matrix: Array  # (constraint, slot)
+
+    def harmony(self, weights: Array, data: "Tableaux") -> Array:
+        return product(weights, self.matrix)
+
+    def moments(self, p: Array, totals: Array, data: "Tableaux") -> tuple[Array, Array]:
+        """The covariance of violations under `p`, summed over tokens, and the diagonal of their second moment."""
+        second = product(self.matrix * (p * data.to_slots(totals))[None], self.matrix.T)
+        mean = data.to_tableaux(self.matrix * p[None])
+        return second - product(mean * totals[None], mean.T), jnp.diagonal(second)
+
+
+class Sparse(NamedTuple):
+    """Non-zero violations only. A *cell* is a tableau and a constraint that one of its candidates violates."""
+
+    value: Array  # (entry,)
+    slot: Array  # (entry,)
+    constraint: Array  # (entry,)
+    cell: Array  # (entry,)
+    cell_tableau: Array  # (cell,)
+    entry_pairs: Array  # (3, pair): two entries of one slot, and their place in the flattened lower triangle
+    cell_pairs: Array  # (3, pair): the same for two cells of one tableau
+
+    def harmony(self, weights: Array, data: "Tableaux") -> Array:
+        return _add(len(data.is_candidate), self.slot, self.value * _take(weights, self.constraint))
+
+    def moments(self, p: Array, totals: Array, data: "Tableaux") -> tuple[Array, Array]:
+        """As `Dense.moments`."""
+        size = len(data.spread)
+        rooted = self.value * _take(jnp.sqrt(p * data.to_slots(totals)), self.slot)
+        mean = _add(len(self.cell_tableau), self.cell, self.value * _take(p, self.slot))
+        mean *= _take(jnp.sqrt(totals), self.cell_tableau)
+
+        def outer(values: Array, pairs: Array) -> Array:
+            return _add(size * size, pairs[2], _take(values, pairs[0]) * _take(values, pairs[1])).reshape(size, size)
+
+        second = outer(rooted, self.entry_pairs)
+        lower = second - outer(mean, self.cell_pairs)
+        return jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Tableaux:
+    """Violations, with each tableau's column minima subtracted, and their layout."""
+
+    violations: Dense | Sparse
+    is_candidate: Array
+    """(slot,): false on padding. The first slot of every tableau, padding too, is true."""
+    spread: Array
+    """(constraint,): the largest violation, or 1 if there is none: the natural unit of each weight is its inverse."""
+    load: Array
+    """The largest `sum(violations / spread)` of a candidate, so no harmony moves by over `load * max|spread * step|`."""
+    first_parse: Array | None
+    """(slot,): with hidden structure, the slot that holds the count of this parse's output."""
+    classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
+    """(candidates, tableaux) of each size class."""
+
+    def blocks(self, values: Array) -> list[Array]:
+        """Split a last axis of slots into one (..., candidate, tableau) array a size class."""
+        parts = jax.lax.split(values, [c * t for c, t in self.classes], axis=values.ndim - 1)
+        return [part.reshape(*values.shape[:-1], *shape) for part, shape in zip(parts, self.classes, strict=True)]
+
+    def map_blocks(self, function: Callable[..., Array], *values: Array) -> Array:
+        """Apply a function that returns (candidate, tableau) to each size class, and join the results in slots."""
+        return jnp.concatenate([function(*parts).ravel() for parts in zip(*map(self.blocks, values), strict=True)])
+
+    def to_tableaux(self, values: Array) -> Array:
+        """Sum a last axis of slots within each tableau."""
+        return jnp.concatenate([block.sum(-2) for block in self.blocks(values)], axis=-1)
+
+    def to_slots(self, values: Array) -> Array:
+        """Repeat one value a tableau on each of its slots."""
+        parts = jax.lax.split(values, [t for _, t in self.classes])
+        return jnp.concatenate([jnp.tile(part, c) for part, (c, _) in zip(parts, self.classes, strict=True)])

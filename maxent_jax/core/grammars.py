@@ -1,0 +1,158 @@
+"""Grammars: weights and violations to log probabilities, and the curvature of their likelihood."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from maxent_jax.core.arrays import Dense, Tableaux, product
+
+WORKSPACE = 2**23
+"""Floats that one batch of noisy tableaux may hold at once."""
+
+
+class Context(NamedTuple):
+    """What a noisy grammar needs beside the weights. MaxEnt needs neither."""
+
+    present: Array
+    """(constraint,): an absent constraint adds no noise, while one at weight 0 does."""
+    anchor: Array
+    """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
+
+
+def pool_parses(log_p: Array, data: Tableaux) -> Array:
+    """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
+    if data.first_parse is None:
+        return log_p
+    top = jax.lax.stop_gradient(jax.ops.segment_max(log_p, data.first_parse, len(log_p)))
+    possible = jnp.isfinite(top)
+    top = jnp.where(possible, top, 0)
+    mass = jax.ops.segment_sum(jnp.exp(log_p - top[data.first_parse]), data.first_parse, len(log_p))
+    return jnp.where(possible, top + jnp.log(jnp.where(possible, mass, 1)), -jnp.inf)
+
+
+def weigh(counts: Array, log_p: Array) -> Array:
+    """The log likelihood `sum(counts * log_p)`, in which an unobserved impossible candidate adds 0, not NaN."""
+    return product(counts, jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """What the solver asks of a grammar. A subclass must define `log_probabilities`; the rest has defaults."""
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
+        """(slot,): minus infinity on padding and on candidates that cannot win."""
+        raise NotImplementedError
+
+    def log_outputs(self, weights: Array, data: Tableaux, context: Context) -> Array:
+        """As `log_probabilities`, summed over the parses of each output."""
+        return pool_parses(self.log_probabilities(weights, data, context), data)
+
+    def is_convex(self, data: Tableaux) -> bool:
+        """Whether every local maximum of the likelihood is global."""
+        return data.first_parse is None
+
+    def is_sampled(self, data: Tableaux) -> bool:
+        """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
+        return False
+
+    @property
+    def reach(self) -> float:
+        """How far a weight may move from the anchor of a sampled likelihood."""
+        return math.inf
+
+    def spread(self, data: Tableaux) -> Array:
+        """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""
+        return data.spread
+
+    def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
+        """The expected (Fisher) information of as many tokens in each tableau as `counts` has."""
+
+        def log_p(weights: Array) -> tuple[Array, Array]:
+            values = self.log_outputs(weights, data, context)
+            return jnp.where(jnp.isneginf(values), 0, values), values
+
+        slopes, values = jax.jacfwd(log_p, has_aux=True)(weights)
+        return product(slopes.T * (jnp.exp(values) * data.to_slots(data.to_tableaux(counts)))[None], slopes)
+
+    def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
+        """The Hessian of minus the log likelihood, and for each constraint the scale of its rounding errors."""
+        if self.is_sampled(data):  # An estimate has kinks, so its own Hessian is a poor guide.
+            matrix = self.information(weights, counts, data, context)
+        else:
+            matrix = -jax.hessian(lambda w: weigh(counts, self.log_outputs(w, data, context)))(weights)
+        return matrix, jnp.abs(jnp.diagonal(matrix))
+
+
+@dataclass(frozen=True)
+class MaxEnt(Grammar):
+    """P(candidate) is proportional to exp(-harmony) within its tableau."""
+
+    @property
+    def name(self) -> str:
+        return "maxent"
+
+    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
+        def normalise(score: Array) -> Array:
+            score -= jax.lax.stop_gradient(score).max(0, keepdims=True)
+            return score - jnp.log(jnp.exp(score).sum(0, keepdims=True))
+
+        return data.map_blocks(normalise, jnp.where(data.is_candidate, -data.violations.harmony(weights, data), -jnp.inf))
+
+    def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
+        if data.first_parse is not None:
+            return super().curvature(weights, counts, data, context)
+        p = jnp.exp(self.log_probabilities(weights, data, context))
+        return data.violations.moments(p, data.to_tableaux(counts), data)
+
+
+@dataclass(frozen=True)
+class Noisy(Grammar):
+    """A grammar given by a rule for one tableau, from `maxent_jax.core.noisy`, applied in batches of bounded size."""
+
+    rule: Any
+
+    @property
+    def name(self) -> str:
+        return self.rule.name
+
+    @property
+    def reach(self) -> float:
+        return self.rule.reach
+
+    @property
+    def has_noisy_weights(self) -> bool:
+        return self.name != "normal_maxent"
+
+    def is_convex(self, data: Tableaux) -> bool:
+        return self.rule.log_concave and super().is_convex(data)
+
+    def is_sampled(self, data: Tableaux) -> bool:
+        return any(self.rule.is_sampled(candidates) for candidates, _ in data.classes)
+
+    def spread(self, data: Tableaux) -> Array:
+        # Noise on the weights sets their scale, whatever the violations are.
+        return jnp.ones_like(data.spread) if self.has_noisy_weights else data.spread
+
+    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
+        assert isinstance(data.violations, Dense)
+        anchor = jax.lax.stop_gradient(context.anchor)
+        several = jax.vmap(lambda violations, mask: self.rule.log_probabilities(weights, violations, mask, anchor))
+
+        def size_class(violations: Array, mask: Array) -> Array:
+            constraints, candidates, tableaux = violations.shape
+            room = WORKSPACE // (self.rule.workspace(candidates, constraints) * (1 + constraints))
+            batch = max(n for n in range(1, max(1, min(room, tableaux)) + 1) if tableaux % n == 0)
+            if batch == tableaux:
+                return several(violations.T, mask.T).T
+            batches = violations.T.reshape(-1, batch, candidates, constraints), mask.T.reshape(-1, batch, candidates)
+            return jax.lax.map(jax.checkpoint(lambda pair: several(*pair)), batches).reshape(tableaux, candidates).T
+
+        return data.map_blocks(size_class, data.violations.matrix * context.present[:, None], data.is_candidate)

@@ -1,0 +1,83 @@
+"""A lane: fits that run one after another in one compiled call, each warm-started from the one before."""
+
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from maxent_jax.core.arrays import Tableaux
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, minimise
+
+T = TypeVar("T")
+
+MAX_ANCHORS = 40
+
+
+class Tile(NamedTuple):
+    """One call's work for one lane: settings times priors. Both are padded, so one compilation serves any batch."""
+
+    settings: Setting
+    """With a leading axis. A start of NaN means the first solution of the setting before."""
+    priors: Prior
+    """With a leading axis."""
+    start: Array
+    """(constraint,): stands for the setting before the first."""
+
+
+def fit(
+    grammar: Grammar, data: Tableaux, setting: Setting, prior: Prior, effort: Effort, memory: Memory
+) -> tuple[Solution, Memory]:
+    """One fit. A sampled likelihood is anchored afresh at each solution until that gains nothing it could detect."""
+    start = memory.point.weights
+    if not grammar.is_sampled(data):
+        return minimise(grammar, data, setting, prior, effort, memory, start)
+
+    def anchor_again(carry: tuple[Solution, Array]) -> tuple[Solution, Array]:
+        last, rounds = carry
+        anchor = last.weights
+        lower = jnp.maximum(setting.lower, anchor - grammar.reach)
+        upper = jnp.minimum(setting.upper, anchor + grammar.reach)
+        near = setting._replace(lower=lower, upper=upper)
+        new, _ = minimise(grammar, data, near, prior, effort, blank_memory(prior, anchor), anchor)
+        moved = jnp.max(grammar.spread(data) * jnp.abs(new.weights - anchor))
+        shortfall = jnp.maximum(new.shortfall, moved / 0.02)
+        return new._replace(shortfall=shortfall, evaluations=last.evaluations + new.evaluations), rounds + 1
+
+    zero = jnp.zeros((), start.dtype)
+    first = Solution(start, zero, zero, zero, zero + jnp.inf, zero), jnp.zeros((), jnp.int32)
+    solution, _ = lax.while_loop(lambda c: (c[0].shortfall > 1) & (c[1] < MAX_ANCHORS), anchor_again, first)
+    return solution, blank_memory(prior, solution.weights)
+
+
+def _row(tree: T, index: Array) -> T:
+    return jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), tree)
+
+
+def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: Array, effort: Effort) -> Array:
+    """Fit the first ``extent[0]`` settings under the first ``extent[1]`` priors.
+
+    Returns (capacity, constraint + 5): a row a fit, priors innermost, holding the fields of `Solution` in order.
+    """
+    is_convex = grammar.is_convex(data) and tile.priors.convex
+
+    def along_priors(s: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows, previous = carry
+        setting = _row(tile.settings, s)
+        start = jnp.clip(jnp.where(jnp.isnan(setting.start), previous, setting.start), setting.lower, setting.upper)
+
+        def one(p: Array, carry: tuple[Array, Memory]) -> tuple[Array, Memory]:
+            rows, memory = carry
+            prior = _row(tile.priors, p)
+            # Without convexity a warm start would make each optimum depend on the rest of the batch.
+            solution, memory = fit(grammar, data, setting, prior, effort, memory if is_convex else blank_memory(prior, start))
+            row = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
+            return lax.dynamic_update_index_in_dim(rows, row, s * extent[1] + p, 0, allow_negative_indices=False), memory
+
+        rows, _ = lax.fori_loop(jnp.zeros_like(s), extent[1], one, (rows, blank_memory(tile.priors, start)))
+        return rows, _row(rows, s * extent[1])[: len(start)]
+
+    rows = jnp.zeros((capacity, len(tile.start) + len(Solution._fields) - 1), tile.start.dtype)
+    return lax.fori_loop(jnp.zeros_like(extent[0]), extent[0], along_priors, (rows, tile.start))[0]

@@ -1,0 +1,101 @@
+"""The Newton step: the exact minimum of a quadratic model within a box, by block principal pivoting.
+
+The method is that of Judice and Pires (1994). Each round pins some weights to their bounds and solves for the
+rest, then exchanges every weight that crossed a bound or is pulled off one. The Cholesky factor of the last round
+is kept, so a step whose pinned weights are those of the step before costs two triangular solves.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from maxent_jax.core.arrays import product
+
+T = TypeVar("T")
+
+MAX_ROUNDS = 40
+PATIENCE = 3
+
+
+def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
+    """`update()` if needed, else `current`. Unlike `lax.cond` it copies nothing, and under vmap it can still skip."""
+    return lax.while_loop(lambda pair: pair[0], lambda _: (jnp.zeros((), bool), update()), (needed, current))[1]
+
+
+class Factor(NamedTuple):
+    """The Cholesky factor of a model's curvature, with identity rows for the pinned weights."""
+
+    upper: Array  # (constraint, constraint); its transpose is in LAPACK's order, which saves a copy a solve
+    free: Array  # (constraint,)
+
+
+class Step(NamedTuple):
+    """The minimum of the model."""
+
+    move: Array  # (constraint,)
+    side: Array  # (constraint,): -1 on the lower bound, +1 on the upper, 0 free
+    slope: Array  # (constraint,): the model's gradient there
+    probed: Array  # (probe,): v' inverse(curvature) v over the free weights, for each probe v
+    solved: Array
+    factor: Factor
+
+
+def box_step(
+    hessian: Array,
+    added: Array,
+    gradient: Array,
+    *,
+    below: Array,
+    above: Array,
+    side: Array,
+    slack: Array,
+    probes: Array,
+    factor: Factor,
+    is_stale: Array,
+) -> Step:
+    """Minimise ``gradient @ move + move @ (hessian + added) @ move / 2`` for ``below <= move <= above``.
+
+    `added` is a matrix or its diagonal, `side` a first guess at the pinned weights, and `slack` the pull that counts
+    as rounding error. `factor` is used if it fits and is not stale. An indefinite model gives NaN.
+    """
+    size = len(gradient)
+    eye = jnp.eye(size, dtype=bool)
+    index = jnp.arange(size)
+
+    def times(vector: Array) -> Array:
+        return product(hessian, vector) + (added * vector if added.ndim == 1 else product(added, vector))
+
+    def factorise(free: Array) -> Factor:
+        matrix = hessian + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
+        matrix = jnp.where(free[:, None] & free[None], matrix, eye)
+        return Factor(lax.linalg.cholesky(matrix.T, symmetrize_input=False).T, free)
+
+    def exchange(carry: tuple[Step, Array, Array, Array, Array]) -> tuple[Step, Array, Array, Array, Array]:
+        step, side, rounds, fewest, patience = carry
+        free = side == 0
+        changed = jnp.any(free != step.factor.free) | (is_stale & (rounds == 0))
+        factor = update_if(changed, lambda: factorise(free), step.factor)
+        pinned = jnp.where(free, 0, jnp.where(side < 0, below, above))
+        pulls = jnp.where(free[None], jnp.concatenate([-(gradient + times(pinned))[None], probes]), 0)
+        half = lax.linalg.triangular_solve(factor.upper.T, pulls.T, left_side=True, lower=True)
+        rest = lax.linalg.triangular_solve(factor.upper.T, half[:, :1], left_side=True, lower=True, transpose_a=True)
+        move = pinned + rest[:, 0]
+        slope = gradient + times(move)
+
+        crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
+        wanted = jnp.where(free, crossed, jnp.where((side * slope > slack) & (below < above), 0, side))
+        wrong = wanted != side
+        count = jnp.sum(wrong, dtype=rounds.dtype)
+        # Exchanging all at once can cycle; exchanging only the last cannot (Murty's rule).
+        patience = jnp.where(count < fewest, PATIENCE, patience - 1)
+        chosen = (patience >= 0) | (index == jnp.max(jnp.where(wrong, index, -1)))
+        step = Step(move, side, slope, jnp.sum(half[:, 1:] ** 2, 0), count == 0, factor)
+        return step, jnp.where(chosen, wanted, side), rounds + 1, jnp.minimum(count, fewest), patience
+
+    first = Step(gradient, side, gradient, probes[:, 0], jnp.zeros((), bool), factor)
+    zero = jnp.zeros((), jnp.int32)
+    carry = first, side, zero, zero + size + 1, zero
+    return jax.lax.while_loop(lambda carry: ~carry[0].solved & (carry[2] < MAX_ROUNDS), exchange, carry)[0]

@@ -1,0 +1,121 @@
+"""Compile a checked table to the engine's padded arrays, with the map back to its rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.core.arrays import Dense, Tableaux
+from maxent_jax.tableaux.merge import merge_tableaux
+from maxent_jax.tableaux.shapes import SMALL, padded_constraints, size_classes
+from maxent_jax.tableaux.sparse import compile_sparse
+from maxent_jax.tableaux.table import Table
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A table beside its arrays. Equal tableaux share their slots."""
+
+    table: Table
+    data: Tableaux
+    """Holding NumPy arrays."""
+    slot: np.ndarray
+    """(row,): each row's slot; 0 for a row that was left out as unobserved."""
+    row: np.ndarray
+    """(slot,): a row that has this slot, or -1 on padding."""
+    tableau: np.ndarray
+    """(slot,): the number of each slot's tableau."""
+
+    @property
+    def width(self) -> int:
+        """The length of the padded constraint axis."""
+        return len(self.data.spread)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """(slot,): all the observations."""
+        return self.to_slots(self.table.counts[None])[0]
+
+    def to_slots(self, counts: np.ndarray) -> np.ndarray:
+        """Sum counts of shape (batch, row) to (batch, slot)."""
+        return np.stack([np.bincount(self.slot, one, len(self.row)) for one in counts])
+
+    def pad(self, values: Any, fill: float = 0.0) -> np.ndarray:
+        """Extend a last axis of constraints to `width`."""
+        values = np.asarray(values, float)
+        padded = np.full((*values.shape[:-1], self.width), fill)
+        padded[..., : values.shape[-1]] = values
+        return padded
+
+
+def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool = False) -> Compiled:
+    """Merge equal tableaux and lay the rest out in size classes.
+
+    Noisy grammars need dense violations, and two-candidate tableaux in a class of their own.
+    With `observed_only`, tableaux without observations are left out if that saves much.
+    """
+    merged = merge_tableaux(table)
+    kept = np.ones(len(merged.sizes), bool)
+    if observed_only and merged.sizes.sum() > SMALL:
+        observed = np.bincount(merged.distinct, table.frequencies[merged.rows]) > 0
+        if 0 < merged.sizes[observed].sum() < 0.8 * merged.sizes.sum():
+            kept = observed
+    classes = size_classes(merged.sizes[kept], pairs_apart=noisy)
+    which = np.where(kept, np.searchsorted([size for size, _ in classes], merged.sizes), -1)
+
+    first_slot, stride = np.zeros((2, len(kept)), np.intp)
+    rows, tableaux, masks, slots, numbered = [], [], [], 0, 0
+    for number, (candidates, count) in enumerate(classes):
+        members = np.flatnonzero(which == number)
+        first_slot[members], stride[members] = slots + np.arange(len(members)), count
+        starts, sizes = np.zeros((2, count), np.intp)
+        starts[: len(members)], sizes[: len(members)] = merged.starts[members], merged.sizes[members]
+        position = np.arange(candidates)[:, None]
+        # Padding borrows its tableau's first row, which leaves the column minima as they are.
+        rows.append(merged.rows[starts + position * (position < sizes)].ravel())
+        masks.append(np.stack([position < sizes, position < np.maximum(sizes, 1)]).reshape(2, -1))
+        tableaux.append(np.tile(numbered + np.arange(count), candidates))
+        slots, numbered = slots + candidates * count, numbered + count
+    source, tableau, (is_real, is_candidate) = np.concatenate(rows), np.concatenate(tableaux), np.concatenate(masks, 1)
+    slot = np.empty(len(merged.rows), np.intp)
+    slot[merged.rows] = first_slot[merged.distinct] + merged.position * stride[merged.distinct]
+
+    width = padded_constraints(len(table.constraints), slots)
+    own_slot = np.full(len(slot), -1)
+    own_slot[source[is_real]] = np.flatnonzero(is_real)
+    sizes = np.bincount(tableau[is_real], minlength=numbered)
+    sparse = None if noisy else compile_sparse(table.violations, own_slot, tableau, sizes, width)
+    violations: Any
+    if sparse is None:
+        matrix = _dense(table.violations, source, is_real, classes, width)
+        spread = matrix.max(1)
+        spread[spread == 0] = 1
+        violations, loads = Dense(matrix), np.einsum("k,ks->s", 1 / spread, matrix)  # type: ignore[arg-type]
+    else:
+        spread, magnitude = np.zeros(width), np.abs(sparse.value)
+        np.maximum.at(spread, sparse.constraint, magnitude)
+        spread[spread == 0] = 1
+        violations, loads = sparse, np.bincount(sparse.slot, magnitude / spread[sparse.constraint])
+
+    first_parse = None
+    if table.first_parse is not None:
+        first_parse = np.where(is_real, slot[table.first_parse[source]], np.arange(slots)).astype(np.int32)
+    arrays: Any = is_candidate, spread, np.asarray(max(loads.max(), 1.0)), first_parse
+    data = Tableaux(violations, *arrays, classes=tuple(classes))  # type: ignore[misc]
+    return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
+
+
+def _dense(
+    violations: np.ndarray, source: np.ndarray, is_real: np.ndarray, classes: list[tuple[int, int]], width: int
+) -> np.ndarray:
+    matrix = np.zeros((width, len(source)))
+    used = matrix[: violations.shape[1]]
+    np.take(violations.T, source, axis=1, out=used, mode="clip")
+    start = 0
+    for candidates, count in classes:
+        block = used[:, start : start + candidates * count].reshape(len(used), candidates, count)
+        block -= block.min(1, keepdims=True)
+        start += candidates * count
+    used *= is_real
+    return matrix

@@ -1,0 +1,63 @@
+"""Find tableaux that are equal but for labels, row order and a constant added to a column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_jax.tableaux.table import Table
+
+
+class Merged(NamedTuple):
+    """The distinct tableaux, in an order that depends on their violations alone."""
+
+    rows: np.ndarray
+    """The table's rows, tableau by tableau, with candidates in a canonical order."""
+    starts: np.ndarray
+    """(distinct,): where in `rows` one copy of each begins."""
+    sizes: np.ndarray
+    """(distinct,): its number of candidates."""
+    distinct: np.ndarray
+    """(row,): which distinct tableau each of `rows` belongs to."""
+    position: np.ndarray
+    """(row,): its place among the candidates."""
+
+
+def _scramble(bits: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits
+
+
+def merge_tableaux(table: Table) -> Merged:
+    """Group equal tableaux by a hash of their violations, and check each match in full."""
+    # Whole coefficients keep the hash of whole violations exact, and tying them to names frees it of column order.
+    coefficients = np.empty(len(table.constraints))
+    by_name = sorted(range(len(coefficients)), key=table.constraints.__getitem__)
+    coefficients[by_name] = _scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
+    profile = np.einsum("rk,k->r", table.violations, coefficients)  # Not BLAS, whose threads would linger.
+
+    by_profile = np.argsort(profile)
+    rows = by_profile[np.sort(table.tableau[by_profile].astype(np.int64) << 32 | np.arange(len(profile))) & 0xFFFFFFFF]
+    sizes = np.bincount(table.tableau)
+    starts = np.cumsum(sizes) - sizes
+    first = np.repeat(starts, sizes)
+    position = np.arange(len(rows)) - first
+
+    profile = profile[rows]
+    keys = np.add.reduceat(_scramble((profile - profile[first] + 1).view(np.uint64)), starts)
+    _, copies, distinct = np.unique(keys, return_index=True, return_inverse=True)
+    original = copies[distinct]
+    is_copy = (original != np.arange(len(sizes))) & (sizes[original] == sizes) & (table.first_parse is None)
+
+    checked = np.flatnonzero(np.repeat(is_copy, sizes))
+    twin = np.repeat(starts[original], sizes)[checked] + position[checked]
+    for part in np.array_split(np.arange(len(coefficients)), 1 + len(checked) * len(coefficients) // 2**20):
+        columns = table.violations.T[part[0] : part[-1] + 1] if len(part) else table.violations.T[:0]
+        offset = columns[:, rows[checked]] - columns[:, rows[twin]]
+        differs = (offset != offset[:, np.arange(len(checked)) - position[checked]]).any(0)
+        is_copy[table.tableau[rows[checked[differs]]]] = False
+
+    unmatched = np.flatnonzero(~is_copy & (original != np.arange(len(sizes))))
+    distinct[unmatched] = len(copies) + np.arange(len(unmatched))
+    copies = np.concatenate([copies, unmatched])
+    return Merged(rows, starts[copies], sizes[copies], np.repeat(distinct, sizes), position)

@@ -1,0 +1,41 @@
+"""Choose padded shapes: few enough that new data rarely compile, tight enough that padding costs little."""
+
+import numpy as np
+
+MAX_CLASSES = 6
+SMALL = 2048
+"""Below this many slots, compiling costs far more than padding."""
+
+
+def round_up(size: int, *, least: int = 1, steps: int = 4) -> int:
+    """The next of `steps` sizes in each doubling."""
+    size = max(int(size), least)
+    unit = max(1, (1 << (size - 1).bit_length()) // (2 * steps))
+    return -(-size // unit) * unit
+
+
+def padded_constraints(count: int, slots: int) -> int:
+    """The length of the constraint axis."""
+    return round_up(count, least=8) if slots <= SMALL else round_up(count, least=2, steps=16)
+
+
+def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int]]:
+    """(candidates, tableaux) of each class, smallest first. `pairs_apart` keeps two-candidate tableaux by themselves."""
+    total = int(sizes.sum())
+    tally: dict[int, int] = {}
+    for size, count in zip(*(part.tolist() for part in np.unique(sizes, return_counts=True)), strict=True):
+        padded = round_up(size, least=2, steps=4 if total <= SMALL else 16)
+        tally[padded] = tally.get(padded, 0) + count
+    classes = list(tally.items())
+    while len(classes) > 1:
+        costs = [(larger - size) * count for (size, count), (larger, _) in zip(classes, classes[1:], strict=False)]
+        if pairs_apart and classes[0][0] == 2:
+            costs[0] = np.inf  # type: ignore[call-overload]
+        cheapest = int(np.argmin(costs))
+        if len(classes) <= MAX_CLASSES and costs[cheapest] > (0 if pairs_apart else 400) + total / 12:
+            break
+        (_, count), (larger, more) = classes[cheapest : cheapest + 2]
+        classes[cheapest : cheapest + 2] = [(larger, count + more)]
+    if total > SMALL:
+        return [(size, round_up(count, steps=16)) for size, count in classes]
+    return [(size, round_up(count, least=max(1, 16 // size), steps=2)) for size, count in classes]
