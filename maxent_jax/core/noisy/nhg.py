@@ -1,0 +1,176 @@
+"""Noisy Harmonic Grammar: independent standard normal noise on each weight."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jaxtyping import Bool, Float
+
+from maxent_jax.core.noisy import cones, sobol
+from maxent_jax.core.noisy.cones import Rows
+from maxent_jax.core.noisy.gaussian import draw_between, log_cdf, mills
+from maxent_jax.core.noisy.shared import Mask, PerCandidate, Violations, Weights, find_twins, mask_pair, matmul, prepare
+
+# Stands for an absent bound: infinity would turn derivatives into NaN.
+UNBOUNDED = 1e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class NHG:
+    """Noisy Harmonic Grammar (Boersma and Pater 2016), as Flemming (2021) analyses it.
+
+    Candidate c wins when ``D @ (weights + z) > 0``, where z is standard normal and each row of D is a rival's
+    violations minus c's. With one rival, ``p = Phi(d @ weights / |d|)``. With more, the probability comes from the
+    GHK simulator of Geweke, Hajivassiliou and Keane on Sobol points, in Genz and Kwong's (2000) form for singular
+    covariance: rotate the noise so that each inequality bounds one variable given the earlier ones, draw each
+    variable between its bounds, and average the product of the intervals' masses. The draws are tilted towards the
+    likeliest noise under which c wins, after Botev (2017), which keeps the relative error small in the tails.
+
+    Probabilities sum to 1 within their sampling error.
+
+    Parameters
+    ----------
+    points
+        Sobol points for each candidate, a power of two. The error falls nearly in proportion.
+    seed
+        Picks the scrambling; the spread of results over a few seeds is the sampling error. It may be a traced
+        integer, so one compiled function can map ``dataclasses.replace(grammar, seed=seed)`` over seeds.
+    """
+
+    points: int = 2048
+    seed: int = 0
+
+    name: ClassVar[str] = "nhg"
+    log_concave: ClassVar[bool] = True
+    reach: ClassVar[float] = 1.0
+
+    def __post_init__(self) -> None:
+        sobol.check_points(self.points)
+
+    def log_probabilities(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights
+    ) -> PerCandidate:
+        """One tableau's log probabilities, differentiable in the weights; -inf for padding and for sure losers.
+
+        The anchor fixes the order of the inequalities and the tilt. Accuracy is best with the weights as anchor.
+        """
+        weights, violations = prepare(weights, violations, is_candidate)
+        if len(violations) == 2:
+            lead = matmul(cones.unit_rows(violations[1] - violations[0]), weights)
+            return mask_pair(log_cdf(jnp.stack([lead, -lead])), is_candidate)
+        anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
+        first_twin, twins = find_twins(violations, is_candidate)
+        variables = min(len(violations) - 1, len(weights))
+        uniforms = sobol.uniforms(variables, self.points, self.seed, weights.dtype)
+        is_rival = is_candidate & (first_twin == jnp.arange(len(violations)))
+
+        def log_probability(own: Array) -> Array:
+            plan = _plan(jnp.where(is_rival[:, None], violations - own[None], 0), anchor, variables)
+            return jnp.where(plan.is_possible, _simulate(plan, weights, uniforms), -jnp.inf)
+
+        log_p = jax.vmap(log_probability)(violations)[first_twin] - jnp.log(twins)
+        return jnp.where(is_candidate, log_p, -jnp.inf)
+
+    def is_sampled(self, candidates: int) -> bool:
+        """Whether tableaux of this size have sampling error and depend on the anchor."""
+        return candidates > 2
+
+    def workspace(self, candidates: int, constraints: int) -> int:
+        """Roughly how many numbers one tableau keeps in memory."""
+        if candidates == 2:
+            return 2 * constraints
+        variables = min(candidates - 1, constraints)
+        return candidates * (self.points * (candidates + 12 * variables) + 4 * candidates * constraints)
+
+    def can_win(self, violations: np.ndarray) -> np.ndarray:
+        """Which candidates have a probability above 0: the vertices of the convex hull of the violations.
+
+        A harmonically bounded candidate may be one, since noisy weights can be negative.
+        """
+        return cones.hull_vertices(violations)
+
+
+class _Plan(NamedTuple):
+    """How to simulate one candidate. The variables are the noisy weights' coordinates along orthonormal axes."""
+
+    is_possible: Bool[Array, ""]
+    axes: Float[Array, "variable constraint"]
+    # Row r bounds variable v by slopes[v, r] @ variables, from below if side[v, r] is 1 and above if it is -1.
+    slopes: Float[Array, "variable row variable"]
+    side: Float[Array, "variable row"]
+    tilt: Float[Array, "variable"]
+    likeliest: Float[Array, "variable"]
+
+
+def _plan(differences: Rows, anchor: Weights, variables: int) -> _Plan:
+    rows = cones.unit_rows(differences)
+    # Scaling columns leaves emptiness alone, and stops one large column from making the cone look thin.
+    span = jnp.ptp(differences, axis=0, keepdims=True)
+    lifted, target = cones.emptiness_problem(differences / jnp.where(span > 0, span, 1))
+    # The second problem is the dual of finding the cone's nearest point to the anchor.
+    relevant = jnp.where(span[0] > 0, anchor, 0)
+    average, multipliers = jax.vmap(cones.nonnegative_fit)(
+        jnp.stack([lifted, jnp.pad(rows, ((0, 0), (0, 1)))]), jnp.stack([target, jnp.pad(-relevant, (0, 1))])
+    )
+    axes, loadings, is_last = _triangulate(rows, anchor, multipliers, variables)
+    pivots = jnp.where(is_last, loadings, 1)
+    is_earlier = jnp.tri(variables, k=-1, dtype=bool)
+    slopes = jnp.where(is_last[:, :, None] & is_earlier[:, None], -loadings.T[None] / pivots[:, :, None], 0)
+    # A variable is truncated by its own inequalities, so only those still to come need to tilt it.
+    tilt = matmul(jnp.where(is_last, 0, loadings), multipliers)
+    likeliest = matmul(axes, anchor) + matmul(loadings, multipliers)
+    return _Plan(~cones.is_empty(lifted, target, average), axes, slopes, is_last * jnp.sign(pivots), tilt, likeliest)
+
+
+def _triangulate(rows: Rows, anchor: Weights, multipliers: Array, variables: int) -> tuple[Array, Array, Array]:
+    """Gram-Schmidt on the rows, taking first the inequality least likely to hold (Gibson, Glasbey and Elston 1994).
+
+    Returns the axes (zero beyond the rank), each row's loading on each, and whether that is its last loading.
+    """
+    negligible = jnp.finfo(rows.dtype).eps ** 0.6
+    # Equally likely rows go in order, rather than as rounding has it.
+    tie_break = negligible * jnp.arange(len(rows), dtype=rows.dtype)
+
+    def step(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, Array, Array]]:
+        residual, slack = state
+        length = jnp.linalg.norm(residual, axis=1)
+        is_left = length > 0
+        score = slack / jnp.where(is_left, length, 1)
+        pivot = jnp.argmin(jnp.where(is_left, score + tie_break, jnp.inf))
+        axis = cones.unit_rows(residual[pivot])
+        loading = matmul(residual, axis)
+        residual = residual - loading[:, None] * axis[None]
+        is_spent = jnp.linalg.norm(residual, axis=1) < negligible
+        # Later choices suppose that this variable takes its mean, given its pivot's inequality.
+        state = jnp.where(is_spent[:, None], 0, residual), slack + loading * mills(score[pivot])
+        return state, (axis, loading, is_left & is_spent & (loading != 0))
+
+    return lax.scan(step, (rows, matmul(rows, anchor)), length=variables)[1]
+
+
+def _simulate(plan: _Plan, weights: Weights, uniforms: Float[Array, "variable point"]) -> Array:
+    """The log of the GHK estimate."""
+    variables, points = uniforms.shape
+    means = matmul(plan.axes, weights)
+
+    def step(state: tuple[Array, Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array, Array], None]:
+        values, log_weight, is_alive = state
+        index, slopes, side, mean, tilt, uniform = inputs
+        bounds = matmul(slopes, values)
+        lower = jnp.max(jnp.where(side[:, None] > 0, bounds, -UNBOUNDED), axis=0)
+        upper = jnp.min(jnp.where(side[:, None] < 0, bounds, UNBOUNDED), axis=0)
+        draw, log_mass, is_open = draw_between(lower - mean - tilt, upper - mean - tilt, uniform)
+        log_weight = log_weight + jnp.where(is_open, log_mass - tilt * (draw + 0.5 * tilt), 0)
+        return (values.at[index].set(mean + tilt + draw), log_weight, is_alive & is_open), None
+
+    start = jnp.zeros_like(uniforms), jnp.zeros_like(uniforms[0]), jnp.ones(points, bool)
+    inputs = jnp.arange(variables), plan.slopes, plan.side, means, plan.tilt, uniforms
+    (_, log_weight, is_alive), _ = lax.scan(step, start, inputs)
+    estimate = jax.nn.logsumexp(jnp.where(is_alive | ~is_alive.any(), log_weight, -jnp.inf))
+    # A cone so thin that every point misses it is credited with one point, at the density of its likeliest place.
+    missed = -0.5 * jnp.sum((plan.likeliest - means) ** 2)
+    return jnp.where(is_alive.any(), estimate, missed) - math.log(points)
