@@ -86,7 +86,7 @@ def _file_columns(
     path: FilePath, sheet: str | int | None, encoding: str | None, *, is_squared: bool
 ) -> tuple[list[pd.Series], Origin]:
     contents = open_file(path, sheet, encoding, _holds_bias)
-    grid = TextGrid(contents, str(path)) if isinstance(contents, str) else contents
+    grid = TextGrid(contents, str(path)) if isinstance(contents, bytes) else contents
     rows = _table_rows(grid, limits.CONSTRAINTS + HEAD_ROWS)
     header = None
     while rows and not any(map(is_number, rows[0].cells.values())):

@@ -3,50 +3,55 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import InputError
 from maxent_jax.files import limits
+from maxent_jax.files.formulas import may_be_escaped
 from maxent_jax.files.grid import HEAD_ROWS, Grid, Row
 from maxent_jax.files.numerals import is_number
 
 _QUOTE, _NEWLINE = b'"\n'
-_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_BYTES = 200_000
+_BLOCK_BYTES = 100_000
 # Before 3.1, pandas rounds the last digit of a float unless it is asked not to; from then on, asking is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
+
+
+class _Lines(NamedTuple):
+    ends: np.ndarray
+    ends_row: np.ndarray
+    """False where the line ends inside a quoted cell."""
+    separators: np.ndarray
+    """How many each line has outside quotes."""
+    has_regular_quotes: bool
+    """Whether quotes only ever wrap whole cells, each within a line, which leaves `_requote` nothing to do."""
 
 
 class TextGrid(Grid):
     unit = "line"
 
-    def __init__(self, text: str, source: str) -> None:
+    def __init__(self, data: bytes, source: str) -> None:
         self.source = source
-        self._separator = separator = _find_separator(text)
+        self._separator = separator = _find_separator(data)
         self.decimal = "," if separator == ";" else "."
-        self.has_escapes = separator == "," and "'" in text and "\"'" in text
-        text = text.rstrip(f"{separator} \n") + "\n"
-        self._data = text.encode(errors="replace")
-        is_quoted = None
-        if '"' in text and not _quotes_are_regular(self._data, separator, is_quoted := _quoted_bytes(self._data)):
-            self._data = _requote(text, separator).encode(errors="replace")
-            is_quoted = _quoted_bytes(self._data)
-
-        characters = np.frombuffer(self._data, np.uint8)
-        is_newline, is_separator = characters == _NEWLINE, characters == ord(separator)
-        limits.require_shape(source, int(np.count_nonzero(is_newline)), 1)
-        self._ends = np.flatnonzero(is_newline)
-        last_lines = np.arange(1, len(self._ends) + 1)
-        if is_quoted is not None:
-            is_separator &= ~is_quoted
-            ends_row = ~is_quoted[self._ends]
-            self._ends, last_lines = self._ends[ends_row], last_lines[ends_row]
+        self.has_escapes = separator == "," and may_be_escaped(data)
+        self._data = data if data.endswith(b"\n") else data + b"\n"
+        lines = _scan(self._data, separator, source)
+        if not lines.has_regular_quotes:
+            self._data = _requote(self._data.decode(), separator).encode()
+            lines = _scan(self._data, separator, source)
+        last_lines = np.flatnonzero(lines.ends_row)
+        self._ends = lines.ends[last_lines]
         self._starts = np.append(0, self._ends[:-1] + 1)
-        self._numbers = np.append(1, last_lines[:-1] + 1)
-        self._widths = np.add.reduceat(is_separator.view(np.uint8), self._starts, dtype=np.int32) + 1
+        self._numbers = np.append(0, last_lines[:-1] + 1) + 1
+        self._widths = np.diff(np.cumsum(lines.separators)[last_lines], prepend=0) + 1
         self._has_text = self._ends - self._starts >= self._widths
         limits.require(source, int(self._has_text.sum()) - HEAD_ROWS, limits.CANDIDATES, "candidates")
 
@@ -66,29 +71,30 @@ class TextGrid(Grid):
         data, width = self._rectangle(kept, max(text) + 1)
         # The line of column numbers keeps pandas from taking a width, or a byte-order mark, from the first row.
         heading = self._separator.join(map(str, range(width))).encode() + b"\n"
-        frame = pd.read_csv(
-            io.BytesIO(heading + data),
-            sep=self._separator,
-            header=0,
-            names=range(width),
-            dtype=dict.fromkeys(text, object),
-            keep_default_na=False,
-            na_values={column: [""] for column in range(width) if column not in text},
-            decimal=decimal,
-            skip_blank_lines=False,
-            low_memory=False,
-            **_EXACT_FLOATS,
-        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Columns of numbers and text are expected.
+            frame = pd.read_csv(
+                io.BytesIO(heading + data),
+                sep=self._separator,
+                header=0,
+                names=range(width),
+                dtype=dict.fromkeys(text, object),
+                keep_default_na=False,
+                na_values={column: [""] for column in range(width) if column not in text},
+                decimal=decimal,
+                skip_blank_lines=False,
+                **_EXACT_FLOATS,
+            )
         frame.index = pd.Index(self._numbers[kept])
         return frame
 
-    def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[bytes, int]:
+    def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[bytes | memoryview, int]:
         """The given rows with equally many cells, since pandas' parser can fail on very ragged rows."""
         widths = self._widths[kept]
         width = int(widths[0])
         if (widths == width).all() and least_width <= width <= limits.CONSTRAINTS and np.ptp(kept) < len(kept):
             limits.require_shape(self.source, len(kept), width)
-            return self._data[self._starts[kept[0]] : self._ends[kept[-1]] + 1], width
+            return memoryview(self._data)[self._starts[kept[0]] : self._ends[kept[-1]] + 1], width
         separator = self._separator.encode()
         spans = zip(self._starts[kept].tolist(), self._ends[kept].tolist(), strict=True)
         lines = [self._data[start:end].rstrip(separator) for start, end in spans]
@@ -99,9 +105,9 @@ class TextGrid(Grid):
         return b"\n".join(padded) + b"\n", width
 
 
-def _find_separator(text: str) -> str:
+def _find_separator(data: bytes) -> str:
     """The separator under which most lines look like rows of a table. Labels and numbers may hold the others."""
-    lines = list(islice(filter(str.strip, text[:_SAMPLE_CHARACTERS].split("\n")), HEAD_ROWS))
+    lines = list(islice(filter(str.strip, data[:_SAMPLE_BYTES].decode(errors="ignore").split("\n")), HEAD_ROWS))
 
     def score(separator: str) -> int:
         rows = [line.split(separator)[2:50] for line in lines]
@@ -110,21 +116,33 @@ def _find_separator(text: str) -> str:
     return max("\t;,", key=score)
 
 
-def _quoted_bytes(data: bytes) -> np.ndarray:
-    """True from each opening quote up to, but not including, its closing quote."""
-    return np.logical_xor.accumulate(np.frombuffer(data, np.uint8) == _QUOTE)
-
-
-def _quotes_are_regular(data: bytes, separator: str, is_quoted: np.ndarray) -> bool:
-    """Whether quotes only ever wrap whole cells, each within a line. Then `_requote` has nothing to do."""
-    characters = np.frombuffer(data, np.uint8)
-    is_quote, is_newline, is_separator = characters == _QUOTE, characters == _NEWLINE, characters == ord(separator)
-    is_inner = ~(is_quote | is_newline | is_separator)
-    return not (
-        (is_quoted & (is_newline | is_separator if separator == "\t" else is_newline)).any()
-        or ((is_quote & is_quoted)[1:] & is_inner[:-1]).any()
-        or ((is_quote & ~is_quoted)[:-1] & is_inner[1:]).any()
-    )
+def _scan(data: bytes, separator: str, source: str) -> _Lines:
+    """Measure the lines of text that ends in a line end, a block at a time so as to stay in the processor's cache."""
+    ends, ends_row, separators = [], [], []
+    start, lines, is_open, is_regular = 0, 0, False, True
+    while start < len(data):
+        stop = data.index(b"\n", min(start + _BLOCK_BYTES, len(data) - 1)) + 1
+        block = np.frombuffer(data, np.uint8, stop - start, start)
+        is_newline, is_separator = block == _NEWLINE, block == ord(separator)
+        newlines = np.flatnonzero(is_newline)
+        limits.require_shape(source, lines := lines + len(newlines), 1)
+        ends_row.append(np.ones(len(newlines), bool))
+        if is_open or data.find(b'"', start, stop) >= 0:
+            is_quote = block == _QUOTE
+            is_quoted = np.logical_xor.accumulate(is_quote) ^ is_open  # From an opening quote up to the closing one.
+            is_inner = ~(is_quote | is_newline | is_separator)
+            is_regular = is_regular and not (
+                is_quoted[newlines].any()
+                or (separator == "\t" and (is_quoted & is_separator).any())
+                or ((is_quote & is_quoted)[1:] & is_inner[:-1]).any()
+                or ((is_quote & ~is_quoted)[:-1] & is_inner[1:]).any()
+            )
+            is_separator &= ~is_quoted
+            ends_row[-1], is_open = ~is_quoted[newlines], bool(is_quoted[-1])
+        ends.append(start + newlines)
+        separators.append(np.add.reduceat(is_separator.view(np.uint8), np.append(0, newlines[:-1] + 1), dtype=np.int32))
+        start = stop
+    return _Lines(np.concatenate(ends), np.concatenate(ends_row), np.concatenate(separators), is_regular)
 
 
 def _requote(text: str, separator: str) -> str:

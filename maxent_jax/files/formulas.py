@@ -11,21 +11,26 @@ from collections.abc import Iterable
 import pandas as pd
 
 _RISKY = re.compile(r"['\s]*[-=+@＝＋－＠]|'*[\t\r]")
+_QUOTED_ESCAPE = re.compile(f"\"'(?:{_RISKY.pattern})")
 _NEGATIVE_NUMBER = re.compile(r"-(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 
 
 def _is_risky(text: str) -> bool:
-    return bool(_RISKY.match(text)) and not _NEGATIVE_NUMBER.fullmatch(text)
+    return bool(_RISKY.match(text)) and not _NEGATIVE_NUMBER.fullmatch(text.lstrip("'"))
 
 
 def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _is_risky(text[1:]) else text
 
 
+def may_be_escaped(csv_file: bytes) -> bool:
+    """`csv_text` quotes each cell that it escapes, which people who type a stress mark do not."""
+    return b"'" in csv_file and b"\"'" in csv_file and bool(_QUOTED_ESCAPE.search(csv_file.decode()))
+
+
 def looks_escaped(texts: Iterable[str]) -> bool:
     """Whether these could be the work of `csv_text`. If any sign stands bare, the apostrophes are the author's."""
-    risky = [text for text in set(texts) if _is_risky(text) and not _NEGATIVE_NUMBER.fullmatch(text[1:].lstrip("'"))]
-    return bool(risky) and all(text.startswith("'") for text in risky)
+    return all(text.startswith("'") for text in set(texts) if _is_risky(text))
 
 
 def csv_text(frame: pd.DataFrame) -> str:
@@ -38,7 +43,7 @@ def csv_text(frame: pd.DataFrame) -> str:
             return cell
         text = str(cell)
         # Spreadsheets may be set to split at semicolons and tabs as well.
-        needs_quotes |= (is_risky := _is_risky(text)) or any(mark in text for mark in ";\t\r")
+        needs_quotes |= (is_risky := _is_risky(text)) or ";" in text or "\t" in text or "\r" in text
         return "'" + text if is_risky else text
 
     columns = {

@@ -35,9 +35,27 @@ class Roles(NamedTuple):
 
 def find_header(head: list[Row]) -> Header | None:
     """The header is what stands right above the first candidate; anything higher up is a title."""
+    header = _header_by_shape(head)
+    for index, row in enumerate(head[:-1]):
+        if header and row.number >= header.names.number:
+            break
+        # A header in so many words outranks a later row of text, as when the labels stand in unusual columns.
+        if _says_input_and_output(row.cells) and not (header and _says_input_and_output(header.names.cells)):
+            outputs = _named(row.cells, _OUTPUT)
+            if not header or outputs in header.names.cells:
+                return Header(row, {}, head[index + 1 :], False) if len(row.cells) > 2 else header
+    return header
+
+
+def _says_input_and_output(names: dict[int, str]) -> bool:
+    return _named(names, _INPUT) is not None and _named(names, _OUTPUT) is not None
+
+
+def _header_by_shape(head: list[Row]) -> Header | None:
     for first in range(1, len(head)):
         left = head[first].start
-        if len(head[first].cells) < 2:
+        is_indented = any(len(row.cells) > 1 and row.start <= left - 2 for row in head[first + 1 : first + 3])
+        if len(head[first].cells) < 2 or is_indented:
             continue
         # A candidate may be all blanks, so the first row with anything past the labels speaks for it.
         beyond = next(filter(None, (_from(row, left + 2) for row in head[first:])), None)

@@ -38,10 +38,8 @@ def grid_frame(
         raise at_header.general_error("The header names no constraint. Give each a column after the frequency.")
     limits.require(grid.source, len(columns.constraints), limits.CONSTRAINTS, "constraints")
 
-    text = {name: positions[index] for name, index in (columns.reserved | columns.labels).items() if index > 2}
-    text = {LEADING[0]: positions[0], LEADING[1]: positions[1]} | {
-        name: position for name, position in text.items() if name in columns.reserved or names.count(name)
-    }
+    asked = {name: index for name, index in columns.labels.items() if index not in (2, *columns.reserved.values())}
+    text = {name: positions[index] for name, index in ({"Input": 0, "Output": 1} | columns.reserved | asked).items()}
     numeric = {name: positions[index] for name, index in columns.constraints.items()}
     for name, position in numeric.items():
         if name in LEADING:
@@ -73,9 +71,9 @@ def grid_frame(
     _refuse_stray_note(words, numbers, lines, origin)
     if grid.has_escapes and formulas.looks_escaped(chain(written, *words.values())):
         words = {name: np.array(list(map(formulas.unescape, cells)), object) for name, cells in words.items()}
-    data = {name: pd.Series(cells[:rows], dtype="str") for name, cells in words.items()}
+    data = {name: pd.Series(cells[:rows], dtype="str", copy=False) for name, cells in words.items()}
     data |= {name: cells[:rows] for name, cells in numbers.items()}
-    frame = pd.DataFrame({name: data[name] for name in chain(LEADING, data)})
+    frame = pd.DataFrame({name: data[name] for name in chain(LEADING, data)}, copy=False)
     if short_names := {short: long for short, long in short_names.items() if long in numeric}:
         frame.attrs["short_names"] = short_names
     return frame, origin

@@ -35,7 +35,11 @@ class _Record(NamedTuple):
     line: int
 
 
-def praat_class(text: str) -> str | None:
+def is_praat(data: bytes) -> bool:
+    return _praat_class(data[:1000].decode(errors="ignore")) is not None
+
+
+def _praat_class(text: str) -> str | None:
     """The kind of Praat object in the text, if it is one."""
     heading = _HEADING.match(text)
     return heading[1] if heading else None
@@ -62,7 +66,7 @@ def _count(record: _Record, source: str, what: str) -> int:
 
 
 def read_pairs(text: str, source: str) -> Pairs:
-    if praat_class(text) != "PairDistribution":
+    if _praat_class(text) != "PairDistribution":
         raise InputError(f"{source} is not a Praat PairDistribution text file, which `frequencies` must name.")
     records = _records(text)
     previous = next(records)
@@ -85,7 +89,7 @@ def read_pairs(text: str, source: str) -> Pairs:
 
 def grammar_frame(text: str, source: str, pairs: Pairs, pairs_source: str) -> tuple[pd.DataFrame, Origin]:
     """The tableaux of an OTGrammar, with a Tableau column for its blocks."""
-    if (kind := praat_class(text)) != "OTGrammar":
+    if (kind := _praat_class(text)) != "OTGrammar":
         cure = "Pass it as `frequencies`, beside the OTGrammar" if kind == "PairDistribution" else "Give an OTGrammar"
         raise InputError(f"{source} is a Praat {kind}, which holds no tableaux. {cure}.")
     names, blocks, inputs, candidates = _read_grammar(text, source)

@@ -12,7 +12,7 @@ from maxent_jax.files import limits, praat
 from maxent_jax.files.delimited import TextGrid
 from maxent_jax.files.grid import Grid
 from maxent_jax.files.layout import grid_frame, holds_tableaux
-from maxent_jax.files.text import FilePath, decode, is_workbook, read_bytes
+from maxent_jax.files.text import FilePath, is_workbook, read_bytes, to_utf8
 from maxent_jax.tableaux.check import check_tableaux, labels_suffice
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import Table
@@ -85,8 +85,8 @@ def load_table(
 
 def open_file(
     path: FilePath, sheet: str | int | None, encoding: str | None, is_wanted: Callable[[Grid], bool]
-) -> Grid | str:
-    """A workbook's sheet as a grid, or any other file as text."""
+) -> Grid | bytes:
+    """A workbook's sheet as a grid, or any other file as UTF-8."""
     data = read_bytes(path)
     if is_workbook(data):
         from maxent_jax.files.workbook import sheet_grid  # openpyxl is slow to import.
@@ -94,7 +94,7 @@ def open_file(
         return sheet_grid(data, str(path), sheet, is_wanted)
     if sheet is not None:
         raise InputError(f"{path} is not an Excel workbook, so it has no sheet {sheet!r}. Leave `sheet` out.")
-    return decode(data, str(path), encoding)
+    return to_utf8(data, str(path), encoding)
 
 
 def _read(
@@ -111,11 +111,12 @@ def _read(
     source, labels = str(path), as_names(labels)
     constraints = None if constraints is None else as_names(constraints)
     contents = open_file(path, sheet, encoding, holds_tableaux)
-    if isinstance(contents, str) and praat.praat_class(contents):
+    if isinstance(contents, bytes) and praat.is_praat(contents):
         pairs = {}
         if frequencies is not None:
-            pairs = praat.read_pairs(decode(read_bytes(frequencies), str(frequencies), encoding), str(frequencies))
-        frame, origin = praat.grammar_frame(contents, source, pairs, str(frequencies))
+            text = to_utf8(read_bytes(frequencies), str(frequencies), encoding).decode()
+            pairs = praat.read_pairs(text, str(frequencies))
+        frame, origin = praat.grammar_frame(contents.decode(), source, pairs, str(frequencies))
         table = check_tableaux(frame, constraints=constraints, labels=labels, origin=origin)
         if "Tableau" not in labels and labels_suffice(table):
             table = replace(table, extras={name: cells for name, cells in table.extras.items() if name != "Tableau"})
@@ -123,7 +124,7 @@ def _read(
     if frequencies is not None:
         raise InputError(f"{path} is not a Praat OTGrammar, and has its own frequencies. Leave `frequencies` out.")
 
-    grid = TextGrid(contents, source) if isinstance(contents, str) else contents
+    grid = TextGrid(contents, source) if isinstance(contents, bytes) else contents
     frame, origin = grid_frame(grid, constraints=constraints, labels=labels, decimal=decimal)
     limits.require(source, len(frame), limits.CANDIDATES, "candidates")
 

@@ -1,4 +1,4 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to bytes, and from any encoding to UTF-8."""
 
 import codecs
 import os
@@ -22,8 +22,9 @@ def read_bytes(path: FilePath) -> bytes:
         raise InputError(f"Expected the path of a file, not {type(path).__name__}.")
     try:
         with Path(os.path.expanduser(path)).open("rb") as stream:
-            limits.require(str(path), os.fstat(stream.fileno()).st_size, limits.TEXT_BYTES, "bytes")
-            data = stream.read(limits.TEXT_BYTES + 1)  # A pipe has no size to ask for.
+            size = os.fstat(stream.fileno()).st_size
+            limits.require(str(path), size, limits.TEXT_BYTES, "bytes")
+            data = stream.read(size or limits.TEXT_BYTES + 1)  # A pipe has no size.
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except OSError as error:
@@ -39,8 +40,8 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 
-def decode(data: bytes, source: str, encoding: str | None) -> str:
-    """Text with plain line ends. A byte-order mark decides the encoding; without one it is `encoding` or UTF-8."""
+def to_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
+    """Valid UTF-8 with plain line ends. A byte-order mark says what `data` is in; failing that, `encoding` does."""
     name = encoding or "utf-8"
     try:
         "a".encode(name)  # Refuses codecs that are not for text.
@@ -48,13 +49,14 @@ def decode(data: bytes, source: str, encoding: str | None) -> str:
         raise InputError(f"Unknown encoding '{name}'. Try 'utf-8', 'cp1252', 'mac-roman' or 'utf-16-le'.") from None
     cure = "Save it as UTF-8, or name its encoding, as in encoding='cp1252' (Windows) or encoding='mac-roman'."
     try:
-        text, _ = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")
+        text, used = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")
+        data = data.removeprefix(codecs.BOM_UTF8) if used.name == "utf-8" else text.encode()
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{source}, line {line}: the text is not {getattr(error, 'encoding', name)}. {cure}") from None
-    if "\0" in text:
+    if b"\0" in data:
         raise InputError(
             f"{source} holds null characters, so it is not plain text. "
             "If it is UTF-16 without a byte-order mark, pass encoding='utf-16-le'."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -1,5 +1,6 @@
 """What a cell means: a label, a blank or a number."""
 
+import contextlib
 import re
 import unicodedata
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import pandas as pd
 from maxent_jax.errors import InputError
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_PLAIN = str.maketrans("−－．＊０１２３４５６７８９", "--.*0123456789")
 _MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
 
 
@@ -34,28 +36,26 @@ def frame_origin(frame: pd.DataFrame) -> Origin:
     return Origin("", lambda position: f"row {frame.index[position]}")
 
 
-def label_codes(column: pd.Series) -> np.ndarray:
+def label_codes(column: pd.Series, *, is_exact: bool = False) -> np.ndarray:
     """Number the distinct labels in order of appearance, with -1 for a blank.
 
     Labels that look the same are the same: spaces around them do not count, nor how Unicode composes their accents.
+    `is_exact` saves the time that this takes.
     """
     # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
     is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
     codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
     labels = distinct.tolist()
-    try:
+    with contextlib.suppress(TypeError):  # Not all labels are text.
         bare = list(map(str.strip, labels))
-    except TypeError:
-        bare = [label.strip() if isinstance(label, str) else label for label in labels]
-        is_composed = False
-    else:
-        is_composed = unicodedata.is_normalized("NFC", "\n".join(bare))
-    if not is_composed:
-        bare = [unicodedata.normalize("NFC", label) if isinstance(label, str) else label for label in bare]
-    if bare == labels and "" not in bare:
+        if all(bare) and (is_exact or (bare == labels and unicodedata.is_normalized("NFC", "\n".join(bare)))):
+            return codes
+    if distinct.dtype.kind in "biuf":
         return codes
-    merged, _ = pd.factorize(pd.Series([None if label == "" else label for label in bare], dtype=object))
-    return np.append(merged, -1)[codes]
+    bare = [
+        unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label for label in labels
+    ]
+    return np.append(pd.factorize(pd.Series(bare, dtype=object))[0], -1)[codes]
 
 
 def last_written(is_written: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def last_written(is_written: np.ndarray) -> np.ndarray:
 
 def text_number(text: str) -> float:
     """Read a decimal, a blank as 0, or violation marks such as `**!`. Anything else is NaN."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_PLAIN)
     if not text:
         return 0.0
     if _DECIMAL.fullmatch(fatal_dropped := text.removesuffix("!").rstrip()):

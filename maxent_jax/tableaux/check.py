@@ -54,7 +54,8 @@ def check_tableaux(
 
     inputs, input_codes, is_written = _filled(frame.iloc[:, 0], origin)
     outputs = frame.iloc[:, 1]
-    output_codes = _codes(outputs, origin)
+    # Outputs are many. Unless they have parses, a stray space in one can at worst make a copy unrecognised and refused.
+    output_codes = _codes(outputs, origin, is_exact="Hidden" not in columns.reserved)
     if output_codes.min() < 0:
         problem = "the output is blank. Remove the row if it is not a candidate, or write a null output as ∅."
         raise origin.error(int(output_codes.argmin()), problem, names[1])
@@ -134,9 +135,9 @@ def _with_ids(table: Table) -> Table:
     return replace(table, extras={"Tableau": ids, **table.extras})
 
 
-def _codes(column: pd.Series, origin: Origin) -> np.ndarray:
+def _codes(column: pd.Series, origin: Origin, *, is_exact: bool = False) -> np.ndarray:
     try:
-        return label_codes(column)
+        return label_codes(column, is_exact=is_exact)
     except TypeError:
         raise origin.general_error(f"Column '{column.name}' must hold labels, not lists or the like.") from None
 

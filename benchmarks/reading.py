@@ -1,0 +1,62 @@
+"""Time reading and checking 90,000 candidates beside a bare pandas.read_csv of the same file.
+
+python benchmarks/reading.py
+"""
+
+import csv
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.files import load_table, read_tableaux, write_tableaux
+
+TABLEAUX, CANDIDATES, CONSTRAINTS = 1000, 90, 20
+REPEATS = 7
+
+
+def tableaux():
+    rng = np.random.default_rng(0)
+    rows = np.arange(TABLEAUX * CANDIDATES)
+    leading = {
+        "Input": [f"/pata{row // CANDIDATES}/" for row in rows],
+        "Output": [f"pətə{row}" for row in rows],
+        "Frequency": rng.poisson(0.3, len(rows)),
+    }
+    return pd.DataFrame(leading | {f"C{n}": rng.poisson(0.4, len(rows)) for n in range(CONSTRAINTS)})
+
+
+def best_seconds(*calls):
+    """The calls take turns, so that a busy machine slows them alike."""
+    seconds = np.empty((REPEATS, len(calls)))
+    for repeat, index in np.ndindex(seconds.shape):
+        began = time.perf_counter()
+        calls[index]()
+        seconds[repeat, index] = time.perf_counter() - began
+    return seconds.min(axis=0)
+
+
+def main():
+    frame = tableaux()
+    forms = {
+        "CSV": (lambda path: frame.to_csv(path, index=False), {}),
+        "CSV, all quoted": (lambda path: frame.to_csv(path, index=False, quoting=csv.QUOTE_ALL), {}),
+        "OTSoft": (lambda path: write_tableaux(frame, path, format="otsoft"), {"sep": "\t", "skiprows": [1]}),
+    }
+    print(f"{len(frame):,} candidates, {CONSTRAINTS} constraints")
+    print(f"{'':16}{'read_csv':>10}{'read_tableaux':>22}{'as a fit reads it':>22}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tableaux")
+        for name, (write, options) in forms.items():
+            write(path)
+            bare, *ours = best_seconds(
+                partial(pd.read_csv, path, **options), partial(read_tableaux, path), partial(load_table, path)
+            )
+            print(f"{name:16}{bare * 1e3:7.0f} ms", *(f"{each * 1e3:11.0f} ms ({each / bare:.1f}x)" for each in ours))
+
+
+if __name__ == "__main__":
+    main()
