@@ -1,0 +1,1 @@
+"""The public analyses: a DataFrame in, a labelled result out."""

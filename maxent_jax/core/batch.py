@@ -112,7 +112,8 @@ def solve(
 ) -> Solution:
     """Fit in float64, and return NumPy arrays with leading axes (setting, prior).
 
-    Each field of `settings` has a leading axis, of length 1 if it is shared; each leaf of `priors` has one too.
+    Each field of `settings` has a leading axis; a shorter one has each row repeated to fill the longest. Each leaf of
+    `priors` has a leading axis too.
     `precise` spends a step or two on digits beyond the promised tolerance. Only the first `size` weights are kept.
     `progress` hears of each finished group of fits.
     """
@@ -138,9 +139,9 @@ def solve(
     others = np.empty((count, len(order), len(Solution._fields) - 1))
     stop, ready = threading.Event(), threading.Lock()
 
-    def gather(array: np.ndarray, index: np.ndarray, room: int) -> np.ndarray:
+    def gather(array: np.ndarray, index: np.ndarray, total: int, room: int) -> np.ndarray:
         padded = np.zeros((lanes, room, *array.shape[1:]), array.dtype)
-        padded[:, : index.shape[1]] = array[index] if len(array) > 1 else array
+        padded[:, : index.shape[1]] = array[index // (total // len(array))] if len(array) > 1 else array
         return padded
 
     def run(thread: int) -> None:
@@ -157,8 +158,8 @@ def solve(
             s = np.minimum(group[:, None] * tiling.settings + np.arange(extent[0]), count - 1)
             p = order[np.minimum(stretch[:, None] * tiling.priors + np.arange(extent[1]), len(order) - 1)]
             tile = Tile(
-                Setting(*(gather(field, s, tiling.room_for_settings) for field in settings)),  # type: ignore[arg-type]
-                jax.tree.map(lambda leaf, p=p: gather(leaf, p, tiling.room_for_priors), priors),
+                Setting(*(gather(field, s, count, tiling.room_for_settings) for field in settings)),  # type: ignore[arg-type]
+                jax.tree.map(lambda leaf, p=p: gather(leaf, p, len(order), tiling.room_for_priors), priors),
                 np.where(stretch[:, None] == 0, first, last),  # type: ignore[arg-type]
             )
             with jax.enable_x64(True), ready:  # Dispatch returns at once; the lock keeps threads from compiling twice.

@@ -23,17 +23,6 @@ class Context(NamedTuple):
     """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
 
 
-def pool_parses(log_p: Array, data: Tableaux) -> Array:
-    """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
-    if data.first_parse is None:
-        return log_p
-    top = jax.lax.stop_gradient(jax.ops.segment_max(log_p, data.first_parse, len(log_p)))
-    possible = jnp.isfinite(top)
-    top = jnp.where(possible, top, 0)
-    mass = jax.ops.segment_sum(jnp.exp(log_p - top[data.first_parse]), data.first_parse, len(log_p))
-    return jnp.where(possible, top + jnp.log(jnp.where(possible, mass, 1)), -jnp.inf)
-
-
 def weigh(counts: Array, log_p: Array) -> Array:
     """The log likelihood `sum(counts * log_p)`, in which an unobserved impossible candidate adds 0, not NaN."""
     return product(counts, jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
@@ -51,9 +40,19 @@ class Grammar:
         """(slot,): minus infinity on padding and on candidates that cannot win."""
         raise NotImplementedError
 
+    def pool_parses(self, log_p: Array, data: Tableaux) -> Array:
+        """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
+        if data.first_parse is None:
+            return log_p
+        top = jax.lax.stop_gradient(jax.ops.segment_max(log_p, data.first_parse, len(log_p)))
+        possible = jnp.isfinite(top)
+        top = jnp.where(possible, top, 0)
+        mass = jax.ops.segment_sum(jnp.exp(log_p - top[data.first_parse]), data.first_parse, len(log_p))
+        return jnp.where(possible, top + jnp.log(jnp.where(possible, mass, 1)), -jnp.inf)
+
     def log_outputs(self, weights: Array, data: Tableaux, context: Context) -> Array:
         """As `log_probabilities`, summed over the parses of each output."""
-        return pool_parses(self.log_probabilities(weights, data, context), data)
+        return self.pool_parses(self.log_probabilities(weights, data, context), data)
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""
@@ -62,6 +61,11 @@ class Grammar:
     def is_sampled(self, data: Tableaux) -> bool:
         """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
         return False
+
+    @property
+    def follows_harmony(self) -> bool:
+        """Whether weights that give the same differences in harmony give the same probabilities."""
+        return True
 
     @property
     def reach(self) -> float:
@@ -104,7 +108,14 @@ class MaxEnt(Grammar):
             score -= jax.lax.stop_gradient(score).max(0, keepdims=True)
             return score - jnp.log(jnp.exp(score).sum(0, keepdims=True))
 
-        return data.map_blocks(normalise, jnp.where(data.is_candidate, -data.violations.harmony(weights, data), -jnp.inf))
+        return data.map_blocks(
+            normalise, jnp.where(data.is_candidate, -data.violations.harmony(weights, data), -jnp.inf)
+        )
+
+    def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
+        if data.first_parse is not None:
+            return super().information(weights, counts, data, context)
+        return self.curvature(weights, counts, data, context)[0]
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
         if data.first_parse is not None:
@@ -126,6 +137,10 @@ class Noisy(Grammar):
     @property
     def reach(self) -> float:
         return self.rule.reach
+
+    @property
+    def follows_harmony(self) -> bool:
+        return self.name != "censored_nhg"
 
     @property
     def has_noisy_weights(self) -> bool:

@@ -53,7 +53,9 @@ def fit(
 
 
 def _row(tree: T, index: Array) -> T:
-    return jax.tree.map(lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), tree)
+    return jax.tree.map(
+        lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), tree
+    )
 
 
 def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: Array, effort: Effort) -> Array:
@@ -72,9 +74,13 @@ def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: 
             rows, memory = carry
             prior = _row(tile.priors, p)
             # Without convexity a warm start would make each optimum depend on the rest of the batch.
-            solution, memory = fit(grammar, data, setting, prior, effort, memory if is_convex else blank_memory(prior, start))
+            solution, memory = fit(
+                grammar, data, setting, prior, effort, memory if is_convex else blank_memory(prior, start)
+            )
             row = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
-            return lax.dynamic_update_index_in_dim(rows, row, s * extent[1] + p, 0, allow_negative_indices=False), memory
+            return lax.dynamic_update_index_in_dim(
+                rows, row, s * extent[1] + p, 0, allow_negative_indices=False
+            ), memory
 
         rows, _ = lax.fori_loop(jnp.zeros_like(s), extent[1], one, (rows, blank_memory(tile.priors, start)))
         return rows, _row(rows, s * extent[1])[: len(start)]

@@ -53,7 +53,11 @@ def estimate_costs(grammar: Grammar, data: Tableaux) -> Costs:
         floats = sum(count * grammar.rule.workspace(candidates, size) for candidates, count in data.classes)
         evaluation, curvature, floats = 2e-8 * floats, 1e-8 * floats * size, min(floats * size, WORKSPACE)
     elif isinstance(data.violations, Dense):
-        evaluation, curvature, floats = slots * (5e-9 + 6e-10 * size), slots * size * (2e-9 + 5e-11 * size), slots * size
+        evaluation, curvature, floats = (
+            slots * (5e-9 + 6e-10 * size),
+            slots * size * (2e-9 + 5e-11 * size),
+            slots * size,
+        )
     else:
         pairs = data.violations.entry_pairs.shape[1] + data.violations.cell_pairs.shape[1]
         evaluation, curvature, floats = 5e-9 * (slots + len(data.violations.value)), 3e-9 * (pairs + size**2), pairs

@@ -196,7 +196,9 @@ def minimise(
             factor=memory.factor,
             is_stale=is_stale,
         )
-        trial = jnp.where(step.side == 0, jnp.clip(weights + step.move, lower, upper), jnp.where(step.side < 0, lower, upper))
+        trial = jnp.where(
+            step.side == 0, jnp.clip(weights + step.move, lower, upper), jnp.where(step.side < 0, lower, upper)
+        )
         move = trial - weights
         promised = -product(gradient + step.slope, step.move) / 2
         bent = product(step.slope - gradient, step.move)  # The square of the step's length, in the model's metric.

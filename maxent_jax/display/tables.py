@@ -1,6 +1,8 @@
 """Results as tables, for a terminal or a notebook."""
 
 import numpy as np
+from collections.abc import Sequence
+
 import pandas as pd
 
 from maxent_jax.display.cells import GAP, column_cells, counted, is_number, label
@@ -43,10 +45,11 @@ def html_table(
     index: bool | None = None,
     max_rows: int | None = MAX_ROWS,
     max_columns: int | None = MAX_COLUMNS,
+    notes: Sequence[str] = (),
 ) -> str:
-    """The same table as `text_table`, as HTML in which all text is escaped."""
+    """The same table as `text_table`, with `notes` under it, as HTML in which all text is escaped."""
     grid, note = _layout(frame, index, max_rows, max_columns)
-    return page_html([grid], title=_title(title), note=note)
+    return page_html([grid], title=_title(title), note=" ".join(filter(None, [note, *notes])))
 
 
 def _title(title: str | None) -> str | None:

@@ -1,0 +1,1 @@
+"""Checked tableaux, and their compilation to padded arrays."""

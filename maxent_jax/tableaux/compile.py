@@ -37,6 +37,29 @@ class Compiled:
         """(slot,): all the observations."""
         return self.to_slots(self.table.counts[None])[0]
 
+    @cached_property
+    def matrix(self) -> Any:
+        """(slot, constraint): the violations as they were compiled, as a NumPy or SciPy sparse array."""
+        violations: Any = self.data.violations
+        size = len(self.table.constraints)
+        if isinstance(violations, Dense):
+            return violations.matrix[:size].T
+        from scipy.sparse import csr_array
+
+        return csr_array((violations.value, (violations.slot, violations.constraint)), shape=(len(self.row), size))
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """(width,): 1 for each real constraint."""
+        return self.pad(np.ones(len(self.table.constraints)))
+
+    def totals(self, counts: np.ndarray) -> np.ndarray:
+        """For counts with a last axis of slots, the total of each slot's tableau."""
+        ends = np.cumsum([candidates * count for candidates, count in self.data.classes])
+        blocks = zip(np.split(counts, ends[:-1], axis=-1), self.data.classes, strict=True)
+        sums = [block.reshape(*counts.shape[:-1], *shape).sum(-2) for block, shape in blocks]
+        return np.concatenate(sums, axis=-1)[..., self.tableau]
+
     def to_slots(self, counts: np.ndarray) -> np.ndarray:
         """Sum counts of shape (batch, row) to (batch, slot)."""
         return np.stack([np.bincount(self.slot, one, len(self.row)) for one in counts])

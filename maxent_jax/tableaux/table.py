@@ -29,6 +29,8 @@ class Table:
     """Which rows compete: tableaux are numbered from 0 in order of first appearance."""
     first_parse: np.ndarray | None
     """The first row of the same tableau with the same output, or None if no output has several parses."""
+    left_out: frozenset[str] = frozenset()
+    """The long and short names of the columns that `constraints=` did not pick."""
 
     @property
     def counts(self) -> np.ndarray:

@@ -1,0 +1,107 @@
+"""Compare fitted models."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.analyses.criteria import CRITERIA, PRIOR_MATTERS, information_criterion, likelihood_ratio
+from maxent_jax.analyses.messages import warn
+from maxent_jax.analyses.model import Model
+from maxent_jax.analyses.names import listed
+from maxent_jax.errors import FitWarning, InputError
+
+
+def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
+    """Compare models of the same data.
+
+    Parameters
+    ----------
+    *models
+        Two nested models for the likelihood ratio test; otherwise two or more.
+    method
+        "lrt", "aic", "aic_c" or "bic".
+
+    Returns
+    -------
+    DataFrame
+        For "lrt": description, chi_sq, k_delta and p_value; and p_value_boundary if the models differ in one weight.
+        Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
+        If the data or the fits break the method's assumptions, a warning and a `note` column say so.
+    """
+    if method != "lrt" and method not in CRITERIA:
+        raise InputError(f"There is no method {method!r}. Choose from lrt, {', '.join(CRITERIA)}.")
+    if len(models) < 2 or not all(isinstance(model, Model) for model in models):
+        raise InputError("Give two or more fitted models, as in compare_models(first, second, method='bic').")
+    uses = Counter(model.name for model in models)
+    names = [f"{model.name}_{i}" if uses[model.name] > 1 else model.name for i, model in enumerate(models, 1)]
+    first = models[0]
+    for name, model in zip(names, models, strict=True):
+        if model.provenance.observations != first.provenance.observations or not math.isclose(model.n, first.n):
+            raise InputError(
+                f"{names[0]} and {name} were fitted to different data, so their likelihoods cannot be compared. "
+                "Fit both to the same inputs, outputs and frequencies."
+            )
+    result = _test(models, names) if method == "lrt" else _rank(models, names, method)
+    if note := _caution(models, names):
+        warn(note, FitWarning)
+        result["note"] = note
+    return result
+
+
+def _caution(models: tuple[Model, ...], names: list[str]) -> str:
+    cautions = ["The frequencies are fractional, but this method takes them for counts."] * models[0].is_fractional
+    named = list(zip(names, models, strict=True))
+    if shrunk := [name for name, model in named if model.provenance.prior_cost > PRIOR_MATTERS]:
+        cautions.append(f"This method assumes maximum likelihood, but a prior holds back {listed(shrunk)}.")
+    if short := [name for name, model in named if not model.converged]:
+        cautions.append(f"The fit of {listed(short)} did not converge.")
+    return " ".join(cautions)
+
+
+def _rank(models: tuple[Model, ...], names: list[str], method: str) -> pd.DataFrame:
+    column, n = CRITERIA[method], models[0].n
+    k, loglik = np.array([model.k for model in models]), np.array([model.loglik for model in models])
+    score = information_criterion(method, loglik, k, n)
+    if np.isinf(score).any():
+        raise InputError(f"AICc needs more than k + 1 tokens, but k is {k.max()} and n is {n:g}. Use 'aic' or 'bic'.")
+    order = np.argsort(score, kind="stable")
+    delta = score[order] - score.min()
+    share = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
+    columns = {"model": np.array(names)[order], "k": k[order], "n": n, column: score[order]}
+    return pd.DataFrame(
+        columns | {f"{column}.delta": delta, f"{column}.wt": share, "cum.wt": share.cumsum(), "ll": loglik[order]}
+    )
+
+
+def _test(models: tuple[Model, ...], names: list[str]) -> pd.DataFrame:
+    if len(models) != 2:
+        raise InputError(f"A likelihood ratio test takes two models, not {len(models)}. For more, use method='bic'.")
+    (small_name, small), (large_name, large) = sorted(zip(names, models, strict=True), key=lambda pair: pair[1].k)
+    if reason := _why_not_nested(small, large):
+        raise InputError(f"{small_name} is not nested in {large_name}: {reason}. Use method='aic' or 'bic' instead.")
+    freed = large.k - small.k
+    test = likelihood_ratio(large.loglik, small.loglik, freed)
+    row = {"description": f"{large_name}~{small_name}", "chi_sq": 0.0, "k_delta": freed}
+    return pd.DataFrame([row | {name: value.item() for name, value in test.items()}])
+
+
+def _why_not_nested(small: Model, large: Model) -> str | None:
+    if small.grammar != large.grammar:
+        return f"one is {small.grammar} and the other {large.grammar}"
+    inner, outer = (
+        dict(
+            zip(model.weights.index, zip(model.lower, model.upper, model.provenance.columns, strict=True), strict=True)
+        )
+        for model in (small, large)
+    )
+    if small.grammar.endswith("nhg") and inner.keys() != outer.keys():
+        return "under NHG a dropped constraint takes its noise with it, so keep the column and hold it at 0 with fixed="
+    for name in inner | outer:
+        (low, high, column), (least, most, other) = (side.get(name, (0, 0, None)) for side in (inner, outer))
+        if low < least or high > most:
+            return f"the second lacks {name}" if other is None else f"the second allows {name} fewer weights"
+        if None not in (column, other) and not math.isclose(column, other, rel_tol=1e-9, abs_tol=1e-12 * small.n):  # type: ignore[arg-type]
+            return f"they have different violations of {name}"
+    return "they have the same number of free weights" if small.k == large.k else None

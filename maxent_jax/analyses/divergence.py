@@ -1,0 +1,74 @@
+"""Weights that categorical data push without limit.
+
+The solver stops once the likelihood is within tolerance of its supremum, which leaves some candidates with
+vanishing probability. That alone proves nothing, since a finite optimum can have hopeless candidates too. The
+weights diverge if some direction that the bounds allow harms those candidates and changes nothing else.
+"""
+
+import numpy as np
+
+from maxent_jax.analyses.redundancy import Ridge, contrasts, find_ridges, least_norm
+from maxent_jax.tableaux.compile import Compiled
+
+
+def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, loglik: np.ndarray) -> np.ndarray:
+    """(fit, slot): unobserved candidates whose expected count is near the tolerance of the fit, or below it."""
+    p = np.exp(log_p)
+    is_negligible = (p < 1e-3) & (totals * p < 10 * (1e-6 + 1e-10 * np.abs(loglik[:, None])))
+    return is_negligible & (counts == 0) & (totals > 0) & (log_p > -np.inf)
+
+
+class Escape:
+    """The directions in which weights can move and change nothing but the candidates in `lost`."""
+
+    def __init__(self, compiled: Compiled, kept: np.ndarray, lost: np.ndarray, columns: np.ndarray) -> None:
+        self.ridges: list[Ridge] = find_ridges(compiled, kept, columns)
+        self._unit = 1 / np.asarray(compiled.data.spread)[: len(compiled.table.constraints)]
+        basis = np.zeros((len(self._unit), sum(ridge.directions.shape[1] for ridge in self.ridges)))
+        start = 0
+        for members, directions in self.ridges:
+            basis[members, start : start + directions.shape[1]] = np.linalg.qr(directions / self._unit[members, None])[
+                0
+            ]
+            start += directions.shape[1]
+        self._basis = basis
+        harm = contrasts(compiled, lost, kept) @ (basis * self._unit[:, None])
+        self._harm = np.unique(np.round(harm, 10), axis=0)
+        self._found: dict[bytes, np.ndarray | None] = {}
+
+    def direction(self, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
+        """A direction that harms some lost candidate and helps none, if the signs allowed admit one."""
+        key = may_fall.tobytes() + may_rise.tobytes()
+        if key not in self._found:
+            self._found[key] = self._search(may_fall, may_rise) if self._harm.any() else None
+        return self._found[key]
+
+    def _search(self, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
+        from scipy.optimize import linprog
+
+        limits = np.vstack([-self._harm, -self._basis[~may_fall], self._basis[~may_rise]])
+        best = linprog(-self._harm.sum(0), A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1))
+        if not best.success or (self._harm @ best.x).max() < 1e-5:
+            return None
+        direction = self._basis @ best.x
+        direction[(np.abs(direction) < 1e-9) | np.where(direction < 0, ~may_fall, ~may_rise)] = 0
+        return direction * self._unit
+
+    def follow(self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For weights (fit, constraint): those weights pushed up to any upper bound that stops them, and which diverge."""
+        weights, is_divergent = weights.copy(), np.zeros(weights.shape, bool)
+        may_fall = np.isinf(lower)
+        if self.direction(may_fall, np.isinf(upper)) is not None:
+            # Beyond the least weights that the other candidates need, a weight serves only the lost ones.
+            excess = np.abs(weights - least_norm(weights, lower, upper, self.ridges)) / self._unit
+            is_divergent = excess > np.minimum(1, excess.max(1, keepdims=True) / 10)
+            is_divergent &= np.isinf(upper) | (may_fall & (weights < 0))
+        if np.isfinite(upper[lower < upper]).any():
+            for row in weights:
+                while (direction := self.direction(may_fall, row < upper)) is not None:
+                    room = np.full(len(row), np.inf)
+                    np.divide(upper - row, direction, out=room, where=direction > 0)
+                    if np.isinf(room.min()):
+                        break
+                    row[:] = np.where(room <= room.min() * (1 + 1e-12), upper, row + room.min() * direction)
+        return weights, is_divergent

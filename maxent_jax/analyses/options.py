@@ -1,0 +1,87 @@
+"""The options that every function that fits takes, declared and described once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from maxent_jax.core.priors import Prior
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """
+    grammar
+        "maxent", "normal_maxent", "nhg" or "censored_nhg".
+    constraints
+        The columns to use. By default, all.
+    fixed
+        Weights to hold constant, by name.
+    upper_bound
+        The largest weight allowed, for all constraints or for each. By default there is none.
+    allow_negative_weights
+        Whether weights may fall below 0.
+    starts
+        How many starting points to try where the likelihood or the prior can have several optima.
+    points
+        How many quasi-Monte Carlo points a noisy grammar uses for tableaux of more than two candidates.
+    seed
+        Fixes whatever is random.
+    """
+
+    grammar: str = "maxent"
+    constraints: Sequence[str] | None = None
+    fixed: Mapping[str, float] | None = None
+    upper_bound: Any = None
+    allow_negative_weights: bool = False
+    starts: int | None = None
+    points: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitAndPriorOptions(FitOptions):
+    """
+    mu, sigma
+        A Gaussian prior: each a number, a sequence in column order, or a dict or Series by name. `mu` defaults to 0.
+        Without `sigma`, `bias_input` or `prior`, the fit is by maximum likelihood.
+    bias_input
+        The same prior as a table or a file of Constraint, Mu and Sigma.
+    prior
+        Any prior from `maxent_jax.priors`.
+    """
+
+    mu: Any = None
+    sigma: Any = None
+    bias_input: Any = None
+    prior: Prior | None = None
+
+
+def takes(options: type[FitOptions]) -> Callable[[F], F]:
+    """Spell out a function's ``**options`` in its signature and docstring, and refuse any others."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
+            for field in fields(options)
+            if field.name not in signature.parameters
+        ]
+        known = {parameter.name for parameter in own + shared}
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            for name in keywords.keys() - known:
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
+            return function(*arguments, **keywords)
+
+        described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])
+        checked.__doc__ = f"{inspect.getdoc(function)}\n\nOther Parameters\n----------------\n{described}"
+        checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return checked  # type: ignore[return-value]
+
+    return decorate

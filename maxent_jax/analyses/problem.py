@@ -1,0 +1,228 @@
+"""Tableaux, a grammar and bounds, ready to be fitted many times: the one route from any analysis to the solver."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent_jax.analyses.binding import pick, unpenalised
+from maxent_jax.analyses.grammars import choose_grammar
+from maxent_jax.analyses.messages import Progress, warn
+from maxent_jax.analyses.names import is_named, listed, per_constraint, whole_number
+from maxent_jax.analyses.options import FitOptions
+from maxent_jax.analyses.settle import settle
+from maxent_jax.core.batch import solve
+from maxent_jax.core.evaluate import log_probabilities
+from maxent_jax.core.grammars import Grammar, Noisy
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver import Setting, Solution
+from maxent_jax.errors import ConvergenceWarning, InputError
+from maxent_jax.files import load_table
+from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.table import Table
+
+DEFAULT_STARTS = 16
+
+
+class Fits(NamedTuple):
+    """A batch of fits. Each array has the leading axes (setting, prior)."""
+
+    weights: np.ndarray
+    loglik: np.ndarray
+    held_out: np.ndarray
+    shortfall: np.ndarray
+    """The estimated error, as a multiple of the promised tolerance."""
+    divergent: np.ndarray
+    """Which weights have no finite optimum."""
+    starts: int
+    starts_at_best: np.ndarray
+
+    @property
+    def converged(self) -> np.ndarray:
+        return self.shortfall <= 1
+
+
+def warn_unconverged(shortfall: np.ndarray, describe: Callable[..., str]) -> None:
+    """One warning for all the fits that fell short. `describe` names a fit from its index in `shortfall`."""
+    failed = np.argwhere(~(shortfall <= 1))
+    if not len(failed):
+        return
+    worst = shortfall[~(shortfall <= 1)].max()
+    why = (
+        f"the error left may be {worst:.3g} times the tolerance"
+        if np.isfinite(worst)
+        else "the solver found no step that it could trust"
+    )
+    which = listed(describe(*index) for index in failed[:5]) + (", ..." if len(failed) > 5 else "")
+    count = "The fit" if shortfall.size == 1 else f"{len(failed)} of {shortfall.size} fits"
+    warn(f"{count} did not converge ({which}): {why}. A narrower prior usually cures this.", ConvergenceWarning)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What the fits of one analysis share. A fixed weight has equal bounds."""
+
+    compiled: Compiled
+    grammar: Grammar
+    lower: np.ndarray
+    upper: np.ndarray
+    options: FitOptions
+
+    @classmethod
+    def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
+        """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
+        return cls.of(load_table(tableaux, constraints=options.constraints, labels=labels), options)
+
+    @classmethod
+    def of(cls, table: Table, options: FitOptions) -> "Problem":
+        """From a checked table."""
+        grammar = choose_grammar(options.grammar, options.points)
+        whole_number(options.seed, "seed", 0)
+        whole_number(1 if options.starts is None else options.starts, "starts")
+        if not table.frequencies.any():
+            raise InputError("There are no observations: every frequency is 0. Fitting needs at least one.")
+        lower = np.full(len(table.constraints), -np.inf if options.allow_negative_weights else 0.0)
+        upper = per_constraint(
+            table, np.inf if options.upper_bound is None else options.upper_bound, "upper_bound", default=np.inf
+        )
+        if (upper < lower).any() or np.isneginf(upper).any():
+            raise InputError(
+                f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."
+            )
+        if options.fixed is not None:
+            if not is_named(options.fixed):
+                raise InputError("fixed must give weights by name, as in fixed={'Max': 0}.")
+            fixed = per_constraint(table, options.fixed, "fixed", default=np.nan)
+            if np.isinf(fixed).any():
+                raise InputError("fixed holds an infinite weight. Give a large finite one.")
+            lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
+        compiled = compile_tableaux(table, noisy=isinstance(grammar, Noisy), observed_only=True)
+        return cls(compiled, grammar, lower, upper, options)
+
+    @property
+    def table(self) -> Table:
+        return self.compiled.table
+
+    @property
+    def names(self) -> np.ndarray:
+        return np.array(self.table.constraints, dtype=object)
+
+    def log_probabilities(
+        self, weights: np.ndarray, present: np.ndarray | None = None
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """See `maxent_jax.core.evaluate.log_probabilities`; here the constraint axis is not padded."""
+        compiled = self.compiled
+        present = compiled.present if present is None else compiled.pad(present)
+        return log_probabilities(self.grammar, compiled.data, compiled.pad(weights), present)
+
+    def fit(
+        self,
+        priors: Prior,
+        *,
+        counts: np.ndarray | None = None,
+        held_out: np.ndarray | None = None,
+        lower: np.ndarray | None = None,
+        upper: np.ndarray | None = None,
+        present: np.ndarray | None = None,
+        start: np.ndarray | None = None,
+        precise: bool = False,
+        likelihood_only: bool = False,
+        progress: Callable[[int], object] | None = None,
+    ) -> Fits:
+        """Fit every setting under every prior of a batch.
+
+        A setting is one row of `counts` and `held_out` (setting, slot), and of `lower`, `upper`, `present` and `start`
+        (setting, constraint). Each may be left out, or have one row for all. An absent constraint has weight 0.
+        `likelihood_only` skips the choice among equally good weights and the search for divergent ones.
+        """
+        compiled, size = self.compiled, len(self.lower)
+        counts = compiled.counts[None] if counts is None else counts
+        present = np.ones((1, size), bool) if present is None else present
+        lower = np.where(present, self.lower if lower is None else lower, 0)
+        upper = np.where(present, self.upper if upper is None else upper, 0)
+        start = np.full((1, size), np.nan) if start is None else start
+        setting: Any = Setting(
+            counts, np.zeros_like(counts[:1]) if held_out is None else held_out, lower, upper, present, start
+        )  # type: ignore[arg-type]
+        is_flat = unpenalised(priors)
+        if progress is None:
+            with Progress(max(map(len, setting)) * len(is_flat)) as bar:
+                return self._fit(setting, priors, is_flat, precise, likelihood_only, bar)
+        return self._fit(setting, priors, is_flat, precise, likelihood_only, progress)
+
+    def _fit(
+        self, setting: Any, priors: Prior, is_flat: np.ndarray, precise: bool, likelihood_only: bool, progress: Any
+    ) -> Fits:
+        lacks_prior = is_flat.any(1)
+        if not lacks_prior.any():
+            return self._best_of_starts(setting, priors, precise, progress)
+        if not lacks_prior.all():
+            parts = [
+                self._fit(setting, pick(priors, which), is_flat[which], precise, likelihood_only, progress)
+                for which in (lacks_prior, ~lacks_prior)
+            ]
+            back = np.argsort(np.argsort(~lacks_prior, kind="stable"))
+            return Fits(
+                *(a if np.ndim(a) == 0 else np.concatenate([a, b], 1)[:, back] for a, b in zip(*parts, strict=True))
+            )  # type: ignore[arg-type]
+
+        # Without a prior the weights are settled afterwards, so scoring waits until then.
+        unscored = setting._replace(held_out=np.zeros_like(setting.held_out[:1]))
+        fits = self._best_of_starts(unscored, priors, precise or setting.held_out.any(), progress)
+        if likelihood_only and not setting.held_out.any():
+            return fits
+        fits = fits._replace(divergent=np.zeros(fits.weights.shape, bool))
+        for p, flat in enumerate(is_flat):
+            weights = fits.weights[:, p]
+            weights[:], fits.divergent[:, p] = settle(
+                self.compiled, self.grammar, setting, flat, weights, fits.loglik[:, p]
+            )
+            if setting.held_out.any():
+                held_out = np.broadcast_to(setting.held_out, (len(weights), setting.held_out.shape[1]))
+                for rows, _, log_p in self.log_probabilities(weights, setting.present):
+                    fits.held_out[rows, p] = (held_out[rows] * np.where(held_out[rows] > 0, log_p, 0)).sum(1)
+        return fits
+
+    def _best_of_starts(self, setting: Any, priors: Prior, precise: bool, progress: Any) -> Fits:
+        compiled, count, size = self.compiled, max(map(len, setting)), len(self.lower)
+        starts, start = 1, setting.start
+        if not (self.grammar.is_convex(compiled.data) and priors.convex):
+            starts = self.options.starts or DEFAULT_STARTS
+            start = np.tile(self._starting_points(starts), (count, 1, 1))
+            start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
+        start = np.broadcast_to(
+            start.reshape(count * starts if starts > 1 else len(start), size), (count * starts, size)
+        )
+        padded = Setting(*setting[:2], *map(compiled.pad, (*setting[2:5], start)))  # type: ignore[call-arg]
+        found = solve(
+            self.grammar,
+            compiled.data,
+            padded,
+            priors,
+            precise=precise,
+            size=size,
+            progress=progress if starts == 1 else lambda fits: progress(fits / starts),
+        )
+        best: Any = found
+        reached = np.ones(best.loglik.shape, int)
+        if starts > 1:
+            every: Any = Solution(*(field.reshape(count, starts, *field.shape[1:]) for field in found))
+            objective = np.nan_to_num(every.objective, nan=np.inf, posinf=np.inf)
+            least = objective.min(1, keepdims=True)
+            tolerance = 1e-6 + 1e-10 * np.abs(least)
+            # Among equals the first that converged wins, so that rounding errors do not choose.
+            rank = np.where(objective <= least + tolerance, ~(every.shortfall <= 1), 2)
+            chosen = np.arange(count)[:, None], rank.argmin(1), np.arange(objective.shape[2])
+            best = Solution(*(field[chosen] for field in every))
+            reached = (objective <= least + 100 * tolerance).sum(1)
+        never = np.broadcast_to(False, best.weights.shape)
+        return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)
+
+    def _starting_points(self, starts: int) -> np.ndarray:
+        """Zero, then random weights of several sizes. They follow the constraints' names, not their order."""
+        size = len(self.lower)
+        rng = np.random.default_rng(self.options.seed)
+        points = rng.exponential(size=(starts, size)) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
+        points[4::4] = rng.uniform(0, 10, points[4::4].shape)
+        return points[:, np.argsort(np.argsort(self.names))]

@@ -1,0 +1,53 @@
+"""Give a fit without a prior one answer: the least weights among equals, and the names of those that diverge."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.analyses.divergence import Escape, vanishing
+from maxent_jax.analyses.redundancy import find_ridges, least_norm
+from maxent_jax.core.evaluate import log_probabilities
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.tableaux.compile import Compiled
+
+
+def _alike(*arrays: np.ndarray) -> Iterator[np.ndarray]:
+    """The groups of rows on which all the arrays agree."""
+    groups: dict[bytes, list[int]] = {}
+    packed = [np.packbits(array, axis=1) if array.dtype == bool else array for array in arrays]
+    for row, parts in enumerate(zip(*packed, strict=True)):
+        groups.setdefault(b"".join(part.tobytes() for part in parts), []).append(row)
+    return map(np.array, groups.values())
+
+
+def settle(
+    compiled: Compiled, grammar: Grammar, setting: Any, is_flat: np.ndarray, weights: np.ndarray, loglik: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For fitted weights (setting, constraint), of which `is_flat` have no prior: the settled weights, and which diverge."""
+    counts, lower, upper, present = (
+        np.broadcast_to(field, (len(weights), field.shape[1]))
+        for field in (setting.counts, setting.lower, setting.upper, setting.present)
+    )
+    weights, divergent = weights.copy(), np.zeros(weights.shape, bool)
+    totals = compiled.totals(counts)
+    is_observed = (totals > 0) & (compiled.row >= 0)
+    is_lost = np.zeros(counts.shape, bool)
+    if (is_observed & (counts == 0)).any():
+        # An observed output may still lose all but one of its parses.
+        required = counts * (compiled.data.first_parse is None)
+        for rows, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
+            is_lost[rows] = vanishing(log_p, required[rows], totals[rows], loglik[rows])
+
+    for rows in _alike(is_observed, lower, upper):
+        observed, low, high = is_observed[rows[0]], lower[rows[0]], upper[rows[0]]
+        columns = np.flatnonzero(is_flat & (low < high))
+        for same in _alike(is_lost[rows]):
+            if (lost := is_lost[rows[same[0]]]).any():
+                escape = Escape(compiled, np.flatnonzero(observed & ~lost), np.flatnonzero(lost), columns)
+                weights[rows[same]], divergent[rows[same]] = escape.follow(weights[rows[same]], low, high)
+        ridges = find_ridges(compiled, np.flatnonzero(observed), columns)
+        if not grammar.follows_harmony:
+            ridges = [ridge for ridge in ridges if len(ridge.columns) == 1]
+        weights[rows] = least_norm(weights[rows], low, high, ridges)
+    return weights, divergent

@@ -1,0 +1,47 @@
+"""Saved models: strict JSON with a format version."""
+
+import json
+import math
+from typing import Any
+
+from maxent_jax.errors import InputError
+from maxent_jax.files.atomic import write_atomically
+from maxent_jax.files.text import FilePath, read_bytes
+
+FORMAT = "maxent_jax model"
+VERSION = 1
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they become the strings that `float` reads."""
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_text(value: Any) -> str:
+    """Plain dicts and lists as JSON that any parser reads."""
+    return json.dumps(_strict(value), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def write_model(path: FilePath, record: dict[str, Any]) -> None:
+    """Save a model's record."""
+    write_atomically(path, json_text({"format": FORMAT, "format_version": VERSION} | record).encode())
+
+
+def read_model(path: FilePath) -> dict[str, Any]:
+    """A model's record, in the current format."""
+    try:
+        record = json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        record = None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise InputError(f"{path} is not a saved model, or is cut short. Give a file that `save` or `--save` wrote.")
+    if record.get("format_version") != VERSION:
+        raise InputError(
+            f"{path} has model format version {record.get('format_version')}, but this release reads version "
+            f"{VERSION}. Upgrade maxent_jax."
+        )
+    return record
