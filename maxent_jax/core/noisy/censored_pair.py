@@ -11,19 +11,18 @@ small as the answer, so the rarer candidate keeps its relative accuracy in any t
 """
 
 import math
-from functools import cache
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.noisy.gaussian import clipped_mean_and_variance, log_cdf, log_clipped_moment, mills
+from maxent_jax.core.noisy.gaussian import ROOT_TWO_PI, complex_scaled_tail, log_cdf, mills, tilt_clipped
 from maxent_jax.core.noisy.shared import PerCandidate, Weights, with_jacobian
 
-BLOCK = 64
-MOST_NODES = 2**15
-TOL = 3e-8
-CA, CB = 3.0, 3.0
+BLOCK = 48
+MOST_NODES = BLOCK * 2**9
+# For the error of a rule half as fine as the one used.
+TOLERANCE = 1e-9
 
 
 def log_probabilities(weights: Weights, differences: Weights) -> PerCandidate:
@@ -31,7 +30,8 @@ def log_probabilities(weights: Weights, differences: Weights) -> PerCandidate:
     size = jnp.abs(differences).max()
     differences = differences / jnp.where(size > 0, size, 1)
     weights = jnp.where(differences != 0, weights, 0)
-    mean, _ = clipped_mean_and_variance(lax.stop_gradient(weights), jnp.zeros_like(weights))
+    # Roughly E[y]: any rule that picks the rarer candidate when one is very rare will do.
+    mean = jnp.maximum(weights, 0) + 0.4 * jnp.exp(-jnp.abs(weights) * (1.1 + 0.45 * jnp.abs(weights)))
     first_is_rarer = jnp.all(differences <= 0) | (jnp.any(differences < 0) & (jnp.sum(differences * mean) <= 0))
     rarer = _log_share(weights, jnp.where(first_is_rarer, differences, -differences))
     pair = jnp.stack([rarer, jnp.where(size > 0, jnp.log1p(-jnp.exp(rarer)), rarer)])
@@ -40,115 +40,115 @@ def log_probabilities(weights: Weights, differences: Weights) -> PerCandidate:
 
 @with_jacobian
 def _log_share(weights: Weights, differences: Weights) -> tuple[Array, Array]:
-    """``log(P(S > 0) + P(S = 0) / 2)`` and its gradient."""
-    differs = differences != 0
-    is_bounded = jnp.all(differences <= 0)
-    # A harmonically bounded candidate gets only half the ties. Its integral is unused, so make it an easy one.
-    log_tie = jnp.sum(jnp.where(differs, log_cdf(-weights), 0)) - math.log(2)
-    tie_gradient = jnp.where(differs, -mills(-weights), 0)
-    easy = (jnp.arange(len(weights)) == 0).astype(weights.dtype)
-    log_p, gradient = _invert(jnp.where(is_bounded, 0, weights), jnp.where(is_bounded, easy, differences))
-    return jnp.where(is_bounded, log_tie, log_p), jnp.where(is_bounded, tie_gradient, gradient)
+    """``log(P(S > 0) + P(S = 0) / 2)`` and its gradient.
+
+    A constraint that favours the candidate but is nearly always clipped can make M explode before theta reaches a
+    useful value. Then the cases in which it is and is not clipped are integrated apart, each on its own line.
+    """
+    frozen = lax.stop_gradient(weights)
+    log_clipped = log_cdf(-weights)
+    columns = jnp.arange(len(weights))
+
+    def add_case(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        left, total, gradient, _ = state
+        # M explodes at about twice |w| / d. Split if the saddle point lies beyond most of the way there.
+        onset = jnp.where((left > 0) & (frozen < -3), -1.3 * frozen / left, jnp.inf)
+        splits = jnp.isfinite(onset.min()) & ~_is_past_saddle(onset.min(), frozen, left, log_clipped)
+        is_unclipped = splits & (columns == jnp.argmin(onset))
+        # A harmonically bounded candidate gets only half the ties. Its integral is unused, so make it an easy one.
+        is_bounded = jnp.all(left <= 0)
+        log_p, slopes = _invert(
+            jnp.where(is_bounded, 0, weights),
+            jnp.where(is_bounded, columns == 0, left),
+            jnp.where(is_unclipped, -jnp.inf, jnp.where(is_bounded, -math.log(2), log_clipped)),
+        )
+        is_clipped = (differences != 0) & (is_bounded | (left == 0))
+        log_p = jnp.where(is_bounded, -math.log(2), log_p) + jnp.sum(jnp.where(is_clipped, log_clipped, 0))
+        slopes = jnp.where(is_clipped, -mills(-weights), jnp.where(is_bounded, 0, slopes))
+        total = jnp.logaddexp(total, log_p)
+        return jnp.where(is_unclipped, 0, left), total, gradient + jnp.exp(log_p - total) * (slopes - gradient), splits
+
+    start = differences, jnp.asarray(-jnp.inf, weights.dtype), jnp.zeros_like(weights), jnp.array(True)
+    return lax.while_loop(lambda state: state[3], add_case, start)[1:3]
 
 
-def _abscissa(weights: Weights, differences: Weights) -> Array:
-    """A good theta: the minimum of ``M(theta) / theta``, by bisection, or less where that costs little."""
+def _is_past_saddle(theta: Array, weights: Weights, differences: Weights, log_clipped: Array) -> Array:
+    """Whether ``M(theta) / theta`` is rising."""
+    _, mean, _ = tilt_clipped(weights, differences * theta, log_clipped)
+    return theta * jnp.sum(differences * mean) > 1
+
+
+def _saddle(weights: Weights, differences: Weights, log_clipped: Array) -> Array:
+    """The minimum of ``M(theta) / theta``, by bisecting log theta between generous bounds."""
     gain = differences.max()
-    lowest = 0.1 / jnp.linalg.norm(differences)
-    highest = (jnp.sum(jnp.abs(differences) * (3 * jnp.abs(weights) + 3)) / gain + 3) / gain
+    size = jnp.sum(jnp.abs(differences) * (3 * jnp.abs(weights) + 3))
+    lowest, highest = 0.1 / size, (size / gain + 3) / gain
 
     def halve(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         theta, factor = state
-        mean, _ = clipped_mean_and_variance(weights, differences * theta)
-        return jnp.where(theta * jnp.sum(differences * mean) > 1, theta / factor, theta * factor), jnp.sqrt(factor)
+        is_past = _is_past_saddle(theta, weights, differences, log_clipped)
+        return jnp.where(is_past, theta / factor, theta * factor), jnp.sqrt(factor)
 
-    theta, _ = lax.fori_loop(0, 16, halve, (jnp.sqrt(lowest * highest), (highest / lowest) ** 0.25))
-    # Where ties dominate, M is flat up to the point at which a rare and fast-oscillating term takes over.
-    thetas = jnp.stack([theta, 0.6 * theta])
-    log_moment = log_clipped_moment(weights[None], thetas[:, None] * differences[None])[0].sum(axis=1)
-    return jnp.where((log_moment[1] < log_moment[0] + 1) & (theta > 3), thetas[1], theta)
+    return lax.fori_loop(0, 16, halve, (jnp.sqrt(lowest * highest), (highest / lowest) ** 0.25))[0]
 
 
-@cache
-def _weideman(terms: int) -> tuple[float, list[float]]:
-    """The scale and polynomial, highest power first, of Weideman's (1994) expansion of the Faddeeva function."""
-    scale = math.sqrt(terms / math.sqrt(2))
-    angle = np.arange(1 - 2 * terms, 2 * terms) * np.pi / (2 * terms)
-    t = scale * np.tan(angle / 2)
-    cosines = np.cos(np.outer(np.arange(terms, 0, -1), angle))
-    return scale, (cosines @ (np.exp(-t * t) * (scale**2 + t * t)) / (4 * terms)).tolist()
+def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple[Array, Array]:
+    """The integral's log and gradient, by the midpoint rule, doubling the nodes until it has converged.
 
-
-def _erfcx(real: Array, imaginary: Array) -> Array:
-    """``exp(z^2) erfc(z)`` for ``Re z >= 0``, to 1e-13. Real arithmetic vectorises, which JAX's own does not."""
-    scale, coefficients = _weideman(32)
-    norm = 1 / ((scale + real) ** 2 + imaginary**2)
-    inverse = lax.complex((scale + real) * norm, -imaginary * norm)
-    x, y = 2 * scale * inverse.real - 1, 2 * scale * inverse.imag
-    # A real polynomial at x + iy, by division by the real quadratic that has that root (Knuth, section 4.6.4).
-    twice, square = 2 * x, x * x + y * y
-    a, b = jnp.full_like(x, coefficients[0]), jnp.full_like(x, coefficients[1])
-    for coefficient in coefficients[2:]:
-        a, b = b + twice * a, coefficient - square * a
-    return inverse * (2 * lax.complex(a * x + b, a * y) * inverse + 1 / math.sqrt(math.pi))
-
-
-def _invert(weights: Weights, differences: Weights) -> tuple[Array, Array]:
-    """The integral's log and gradient, by the midpoint rule, doubling the nodes until it has converged."""
+    ``log_clipped`` is the log of each factor's first term, or -inf to leave that term out.
+    """
     dtype = weights.dtype
+    eps = float(jnp.finfo(dtype).eps)
     frozen = lax.stop_gradient(weights)
-    theta = _abscissa(frozen, differences)
+    theta = _saddle(frozen, differences, lax.stop_gradient(log_clipped))
+    log_scale, _, variance = tilt_clipped(frozen, differences * theta, lax.stop_gradient(log_clipped))
     tilt = differences * theta
     differs = differences != 0
 
     # t = width * sinh(spread * sin(angle)) / (spread * cos(angle)) makes the integrand smooth and periodic in the
     # angle, despite its slow decay. It is linear across the peak, then geometric out to the smallest difference.
-    _, variance = clipped_mean_and_variance(frozen, tilt)
-    width = CA / jnp.sqrt(jnp.sum(differences**2 * variance) + 1 / theta**2)
-    spread = jnp.arcsinh(jnp.maximum(CB / (width * jnp.min(jnp.abs(differences), where=differs, initial=1)), 0.1))
+    width = 5 / jnp.sqrt(jnp.sum(differences**2 * variance) + 1 / theta**2)
+    spread = jnp.log(1.1 + 14 / (width * jnp.min(jnp.abs(differences), where=differs, initial=1)))
 
     # Each factor of M is divided by its value at t = 0, so that nothing overflows.
-    log_scale = lax.stop_gradient(log_clipped_moment(frozen, tilt)[0])
-    mean = weights + tilt
+    mean = (weights + tilt)[:, None]
+    clipped = jnp.exp(log_clipped - log_scale)[:, None]
+    edge = jnp.exp(-0.5 * weights**2 - log_scale)[:, None]
+    log_bulk = jnp.where(mean > 0, (tilt * (weights + 0.5 * tilt) - log_scale)[:, None], -jnp.inf)
     sign = jnp.where(mean > 0, 1, -1).astype(dtype)
-    clipped = jnp.exp(log_cdf(-weights) - log_scale)[:, None]
-    edge = (-0.5 * sign * jnp.exp(-0.5 * weights**2 - log_scale))[:, None]
-    log_bulk = jnp.where(mean > 0, tilt * (weights + 0.5 * tilt) - log_scale, -jnp.inf)[:, None]
-    mean, sign = mean[:, None], sign[:, None]
     alternating = jnp.asarray((-1.0) ** np.arange(BLOCK), dtype)
-    tolerance = max(TOL, 100 * float(jnp.finfo(dtype).eps))
 
     def add_block(state: tuple[Array, ...]) -> tuple[Array, ...]:
         nodes, first, sums, _ = state
         angle = (first + jnp.arange(BLOCK, dtype=dtype) + 0.5) * (0.5 * math.pi / nodes)
-        sin, cos = lax.optimization_barrier((jnp.sin(angle), jnp.cos(angle)))
-        t = width * jnp.sinh(spread * sin) / (spread * cos)
-        dt = (width * jnp.cosh(spread * sin) + t * sin / cos) / (2 * nodes)
-        t, dt = lax.optimization_barrier((t, dt))
+        sin, cos = jnp.sin(angle), jnp.cos(angle)
+        growth = jnp.exp(spread * sin)
+        t = width * (growth - 1 / growth) / (2 * spread * cos)
+        dt = (0.5 * width * (growth + 1 / growth) + t * sin / cos) / (2 * nodes)
         u = differences[:, None] * t[None]
-        root = sign * math.sqrt(0.5)
-        bulk = jnp.exp(log_bulk - 0.5 * u * u)
-        unclipped = edge * _erfcx(root * mean, root * u) + lax.complex(
-            bulk * jnp.cos(mean * u), bulk * jnp.sin(mean * u)
-        )
-        unclipped = lax.optimization_barrier(unclipped)
+        # Phi(x) = 1 - Phi(-x) keeps the argument in the right half-plane; the bulk is the term from the 1.
+        bulk = jnp.exp(lax.complex(log_bulk - 0.5 * u * u, mean * u))
+        unclipped = bulk - sign * edge * complex_scaled_tail(sign * mean, sign * u)
         factors = jnp.where(differs[:, None], clipped + unclipped, 1)
         product = jnp.prod(factors, axis=0) * dt
-        integrand = (product.real * theta + product.imag * t) / (theta**2 + t * t)
-        # A factor's derivative in its weight is d * s * unclipped, by parts.
+        inverse = 1 / lax.complex(jnp.full_like(t, theta), t)
+        integrand = (product * inverse).real
+        # By parts, the second term's derivative in w is itself times d * s, plus phi(w), which the first cancels.
+        uncancelled = jnp.where(log_clipped[:, None] == -jnp.inf, edge / ROOT_TWO_PI, 0)
+        derivative = differences[:, None] * unclipped + uncancelled * inverse[None]
         size = factors.real**2 + factors.imag**2
-        slopes = (unclipped * factors.conj() * product[None]).real / jnp.where(
-            size > jnp.finfo(dtype).eps ** 4, size, 1
-        )
-        # The two highest cosine coefficients that these nodes resolve measure the error of a rule half as fine.
+        slopes = (derivative * factors.conj() * product[None]).real / jnp.where(size > eps**4, size, 1)
+        # The highest even cosine coefficients that these nodes resolve measure the error of a rule half as fine.
         ripple = 2 * alternating * integrand * sin * cos
-        terms = jnp.concatenate([jnp.stack([integrand, ripple, 2 * ripple * (cos * cos - sin * sin)]), slopes])
-        sums = jnp.where(first == 0, 0, sums) + terms.sum(axis=1)
+        checks = [integrand, jnp.abs(integrand), ripple, 2 * ripple * (cos * cos - sin * sin)]
+        sums = jnp.where(first == 0, 0, sums) + jnp.concatenate([jnp.stack(checks), slopes]).sum(axis=1)
         is_complete = first + BLOCK == nodes
-        is_rough = (jnp.abs(sums[1:3]).max() > tolerance * sums[0]) & (nodes < MOST_NODES)
+        is_rough = (jnp.abs(sums[2:4]).max() > TOLERANCE * sums[0] + 100 * eps * sums[1]) & (nodes < MOST_NODES)
         going = ~is_complete | is_rough
         return jnp.where(is_complete, 2 * nodes, nodes), jnp.where(is_complete, 0, first + BLOCK), sums, going
 
-    start = jnp.asarray(BLOCK, dtype), jnp.zeros((), dtype), jnp.zeros(3 + len(weights), dtype), jnp.array(True)
+    start = jnp.asarray(BLOCK, dtype), jnp.zeros((), dtype), jnp.zeros(4 + len(weights), dtype), jnp.array(True)
     nodes, _, sums, _ = lax.while_loop(lambda state: state[3], add_block, start)
-    return jnp.sum(jnp.where(differs, log_scale, 0)) + jnp.log(sums[0]), differences * sums[3:] / sums[0]
+    # Should the integral ever cancel to rounding error, the log stays finite.
+    total = jnp.maximum(sums[0], eps * sums[1])
+    return jnp.sum(jnp.where(differs, log_scale, 0)) + jnp.log(total), sums[4:] / total

@@ -10,10 +10,8 @@ from jaxtyping import Bool, Float
 
 from maxent_jax.core.noisy import cones
 from maxent_jax.core.noisy.cones import Rows
-from maxent_jax.core.noisy.gaussian import clipped_mean_and_variance, draw_between, log_cdf, log_clipped_moment
+from maxent_jax.core.noisy.gaussian import UNBOUNDED, draw_between, log_cdf, tilt_clipped
 from maxent_jax.core.noisy.shared import Mask, Weights, matmul
-
-UNBOUNDED = 1e9
 
 
 def sample_wins(
@@ -29,23 +27,24 @@ def sample_wins(
     # Past its last positive entry a row can only fall, so from there on it must stay at or above 0.
     can_recover = lax.cumsum((rows > 0).astype(int), axis=1, reverse=True) > (rows > 0)
     goes_on = lax.cumsum((rows != 0).astype(int), axis=1, reverse=True) > (rows != 0)
-    tilts = matmul(_multipliers(rows, weights), jnp.where(goes_on, rows, 0))
+    log_atoms = log_cdf(-weights)
+    tilts = matmul(_multipliers(rows, weights, log_atoms), jnp.where(goes_on, rows, 0))
 
     def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
         leads, log_weight = state
-        column, is_binding, weight, tilt, is_forced, uniform = inputs
+        column, is_binding, weight, log_atom, tilt, is_forced, uniform = inputs
         bounds = leads * (-1 / jnp.where(column == 0, 1, column))[:, None]
         lower = jnp.max(jnp.where((is_binding & (column > 0))[:, None], bounds, 0), axis=0, initial=0)
         upper = jnp.min(jnp.where((is_binding & (column < 0))[:, None], bounds, UNBOUNDED), axis=0)
         upper = jnp.where(is_forced, 0, upper)
         mean = weight + tilt
-        _, log_mass, is_open = draw_between(lower - mean, upper - mean, uniform)
-        log_unclipped = jnp.where(is_open, log_mass + tilt * (weight + 0.5 * tilt), -jnp.inf)
-        log_clipped = jnp.where((lower <= 0) & (upper >= 0), log_cdf(-weight), -jnp.inf)
+        _, log_mass = draw_between(lower - mean, upper - mean, uniform)
+        log_unclipped = log_mass + tilt * (weight + 0.5 * tilt)
+        log_clipped = jnp.where((lower <= 0) & (upper >= 0), log_atom, -jnp.inf)
         log_total = jnp.logaddexp(log_clipped, log_unclipped)
-        clipped = jnp.where(is_open, jnp.exp(log_clipped - log_total), 1)
+        clipped = jnp.where(log_mass > -jnp.inf, jnp.exp(log_clipped - log_total), 1)
         is_clipped = uniform <= clipped
-        draw, *_ = draw_between(
+        draw, _ = draw_between(
             lower - mean, upper - mean, jnp.where(is_clipped, 0.5, (uniform - clipped) / (1 - clipped))
         )
         value = jnp.where(is_clipped, 0, jnp.maximum(mean + draw, jnp.finfo(draw.dtype).eps))
@@ -53,14 +52,16 @@ def sample_wins(
 
     points = uniforms.shape[1]
     start = jnp.zeros((len(rows), points), rows.dtype), jnp.zeros(points, rows.dtype)
-    (_, log_weight), values = lax.scan(step, start, (rows.T, ~can_recover.T, weights, tilts, must_clip, uniforms))
+    (_, log_weight), values = lax.scan(
+        step, start, (rows.T, ~can_recover.T, weights, log_atoms, tilts, must_clip, uniforms)
+    )
 
     # A rival ties when every constraint on which it differs is clipped.
     unclipped_differences = matmul((differences != 0).astype(rows.dtype), (values > 0).astype(rows.dtype))
     tied = jnp.sum((unclipped_differences == 0) & is_candidate[:, None], axis=0).astype(rows.dtype)
     count = is_candidate.sum().astype(rows.dtype)
     log_share = jnp.where(tied < count, log_weight - jnp.log(tied * points), -jnp.inf)
-    log_all_clipped = jnp.sum(log_cdf(-weights), where=jnp.any(differences != 0, axis=0)) - jnp.log(count)
+    log_all_clipped = jnp.sum(log_atoms, where=jnp.any(differences != 0, axis=0)) - jnp.log(count)
     return jnp.pad(values, ((0, 0), (0, 1))), jnp.append(log_share, log_all_clipped)
 
 
@@ -85,31 +86,28 @@ def _must_clip(differences: Rows) -> Bool[Array, "constraint"]:
     return lax.while_loop(lambda state: state[1], step, (jnp.zeros(span.size, bool), jnp.array(True)))[0]
 
 
-def _multipliers(rows: Rows, weights: Weights) -> Float[Array, "row"]:
+def _multipliers(rows: Rows, weights: Weights, log_atoms: Weights) -> Float[Array, "row"]:
     """The multipliers ``m > 0`` for which tilting by ``exp(m @ rows @ y)`` makes winning typical.
 
     They minimise Chernoff's bound ``log E[exp(m @ rows @ y)]``, with a logarithmic barrier that aims a little
     inside the winning region. Any multipliers give an unbiased estimate, so Newton's method can stop early.
     """
     is_row = jnp.any(rows != 0, axis=1)
-    barrier = jnp.minimum(0.5, BAR / jnp.maximum(is_row.sum(), 1).astype(rows.dtype))
+    barrier = jnp.minimum(0.5, 2 / jnp.maximum(is_row.sum(), 1).astype(rows.dtype))
     lengths = jnp.asarray([2, 1, 0.5, 0.2, 0.05, 0.01, 0.001, 0], rows.dtype)
 
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         multipliers, _, steps = state
-        mean, variance = clipped_mean_and_variance(weights, matmul(multipliers, rows))
+        _, mean, variance = tilt_clipped(weights, matmul(multipliers, rows), log_atoms)
         gradient = jnp.where(is_row, multipliers * matmul(rows, mean) - barrier, 0)
         # The step, relative to each multiplier, by Woodbury's identity: the system has one row a constraint.
         scaled = multipliers[:, None] * rows * jnp.sqrt(variance)[None]
         system = matmul(scaled.T, scaled) + barrier * jnp.eye(len(weights), dtype=rows.dtype)
         change = (matmul(scaled, cones.solve_positive(system, matmul(gradient, scaled))) - gradient) / barrier
         trials = multipliers[None] * jnp.clip(1 + lengths[:, None] * jnp.nan_to_num(change)[None], 0.1, 10)
-        objective = log_clipped_moment(weights[None], matmul(trials, rows))[0].sum(axis=1)
+        objective = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0].sum(axis=1)
         objective -= barrier * jnp.log(trials).sum(axis=1)
         return trials[jnp.argmin(objective)], objective.min() < objective[-1] - 1e-3, steps + 1
 
     start = jnp.full(len(rows), barrier), jnp.array(True), jnp.array(0)
     return lax.while_loop(lambda state: state[1] & (state[2] < 60), step, start)[0]
-
-
-BAR = 2.0

@@ -12,11 +12,18 @@ from jaxtyping import Bool, Float
 
 from maxent_jax.core.noisy import cones, sobol
 from maxent_jax.core.noisy.cones import Rows
-from maxent_jax.core.noisy.gaussian import draw_between, log_cdf, mills
-from maxent_jax.core.noisy.shared import Mask, PerCandidate, Violations, Weights, find_twins, mask_pair, matmul, prepare
-
-# Stands for an absent bound: infinity would turn derivatives into NaN.
-UNBOUNDED = 1e9
+from maxent_jax.core.noisy.gaussian import UNBOUNDED, draw_between, log_cdf, mills
+from maxent_jax.core.noisy.shared import (
+    Mask,
+    PerCandidate,
+    Violations,
+    Weights,
+    find_twins,
+    mask_pair,
+    matmul,
+    prepare,
+    with_jacobian,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +77,7 @@ class NHG:
 
         def log_probability(own: Array) -> Array:
             plan = _plan(jnp.where(is_rival[:, None], violations - own[None], 0), anchor, variables)
-            return jnp.where(plan.is_possible, _simulate(plan, weights, uniforms), -jnp.inf)
+            return jnp.where(plan.is_possible, _estimate(matmul(plan.axes, weights), *plan[2:], uniforms), -jnp.inf)
 
         log_p = jax.vmap(log_probability)(violations)[first_twin] - jnp.log(twins)
         return jnp.where(is_candidate, log_p, -jnp.inf)
@@ -152,25 +159,34 @@ def _triangulate(rows: Rows, anchor: Weights, multipliers: Array, variables: int
     return lax.scan(step, (rows, matmul(rows, anchor)), length=variables)[1]
 
 
-def _simulate(plan: _Plan, weights: Weights, uniforms: Float[Array, "variable point"]) -> Array:
-    """The log of the GHK estimate."""
+@with_jacobian
+def _estimate(means: Array, *constants: Array) -> tuple[Array, Array]:
+    """One reverse pass for each candidate gives the whole Jacobian, so forward mode costs no more than a gradient."""
+    return jax.value_and_grad(_simulate)(means, *constants)
+
+
+def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest: Array, uniforms: Array) -> Array:
+    """The log of the GHK estimate, given the variables' means and the rest of a `_Plan`."""
     variables, points = uniforms.shape
-    means = matmul(plan.axes, weights)
 
-    def step(state: tuple[Array, Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array, Array], None]:
-        values, log_weight, is_alive = state
-        index, slopes, side, mean, tilt, uniform = inputs
-        bounds = matmul(slopes, values)
-        lower = jnp.max(jnp.where(side[:, None] > 0, bounds, -UNBOUNDED), axis=0)
-        upper = jnp.min(jnp.where(side[:, None] < 0, bounds, UNBOUNDED), axis=0)
-        draw, log_mass, is_open = draw_between(lower - mean - tilt, upper - mean - tilt, uniform)
-        log_weight = log_weight + jnp.where(is_open, log_mass - tilt * (draw + 0.5 * tilt), 0)
-        return (values.at[index].set(mean + tilt + draw), log_weight, is_alive & is_open), None
+    def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], None]:
+        values, log_weight = state
+        index, slope, side, centre, tilt, uniform = inputs
+        lower, upper = _bounds(values, slope, side)
+        draw, log_mass = draw_between(lower - centre, upper - centre, uniform)
+        return (values.at[index].set(centre + draw), log_weight + log_mass - tilt * (draw + 0.5 * tilt)), None
 
-    start = jnp.zeros_like(uniforms), jnp.zeros_like(uniforms[0]), jnp.ones(points, bool)
-    inputs = jnp.arange(variables), plan.slopes, plan.side, means, plan.tilt, uniforms
-    (_, log_weight, is_alive), _ = lax.scan(step, start, inputs)
-    estimate = jax.nn.logsumexp(jnp.where(is_alive | ~is_alive.any(), log_weight, -jnp.inf))
+    start = jnp.zeros_like(uniforms), jnp.zeros_like(uniforms[0])
+    (_, log_weight), _ = lax.scan(step, start, (jnp.arange(variables), slopes, sides, means + tilts, tilts, uniforms))
+    is_hit = jnp.any(log_weight > -jnp.inf)
+    estimate = jax.nn.logsumexp(jnp.where(is_hit, log_weight, 0))
     # A cone so thin that every point misses it is credited with one point, at the density of its likeliest place.
-    missed = -0.5 * jnp.sum((plan.likeliest - means) ** 2)
-    return jnp.where(is_alive.any(), estimate, missed) - math.log(points)
+    missed = -0.5 * jnp.sum((likeliest - means) ** 2)
+    return jnp.where(is_hit, estimate, missed) - math.log(points)
+
+
+def _bounds(values, slope, side):
+    bounds = matmul(slope, values)
+    lower = jnp.max(jnp.where(side[:, None] > 0, bounds, -UNBOUNDED), axis=0)
+    upper = jnp.min(jnp.where(side[:, None] < 0, bounds, UNBOUNDED), axis=0)
+    return lower, upper
