@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,10 +43,13 @@ class TextGrid(Grid):
         self.decimal = "," if separator == ";" else "."
         self.has_escapes = separator == "," and may_be_escaped(data)
         self._data = data if data.endswith(b"\n") else data + b"\n"
-        lines = _scan(self._data, separator, source)
+        # With no quote at the end of a cell, all quotes are stress marks or the like.
+        has_quoting = b'"' in data and bool(re.search(f'" *[{separator}\n]'.encode(), self._data))
+        self._quoting: Final = csv.QUOTE_MINIMAL if has_quoting else csv.QUOTE_NONE
+        lines = _scan(self._data, separator, source, has_quoting)
         if not lines.has_regular_quotes:
             self._data = _requote(self._data.decode(), separator).encode()
-            lines = _scan(self._data, separator, source)
+            lines = _scan(self._data, separator, source, has_quoting)
         last_lines = np.flatnonzero(lines.ends_row)
         self._ends = lines.ends[last_lines]
         self._starts = np.append(0, self._ends[:-1] + 1)
@@ -60,7 +63,7 @@ class TextGrid(Grid):
             line = self._data[self._starts[index] : self._ends[index]].decode().rstrip(self._separator)
             limits.require_shape(self.source, 1, min(int(self._widths[index]), line.count(self._separator)))
             try:
-                cells = next(csv.reader([line], delimiter=self._separator))
+                cells = next(csv.reader([line], delimiter=self._separator, quoting=self._quoting))
             except csv.Error as error:
                 raise InputError(f"{self.source}, line {self._numbers[index]}: {error}. Is this a table?") from None
             if filled := {column: bare for column, cell in enumerate(cells) if (bare := cell.strip())}:
@@ -76,6 +79,7 @@ class TextGrid(Grid):
             frame = pd.read_csv(
                 io.BytesIO(heading + data),
                 sep=self._separator,
+                quoting=self._quoting,
                 header=0,
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
@@ -116,7 +120,7 @@ def _find_separator(data: bytes) -> str:
     return max("\t;,", key=score)
 
 
-def _scan(data: bytes, separator: str, source: str) -> _Lines:
+def _scan(data: bytes, separator: str, source: str, has_quoting: bool) -> _Lines:
     """Measure the lines of text that ends in a line end, a block at a time so as to stay in the processor's cache."""
     ends, ends_row, separators = [], [], []
     start, lines, is_open, is_regular = 0, 0, False, True
@@ -127,7 +131,7 @@ def _scan(data: bytes, separator: str, source: str) -> _Lines:
         newlines = np.flatnonzero(is_newline)
         limits.require_shape(source, lines := lines + len(newlines), 1)
         ends_row.append(np.ones(len(newlines), bool))
-        if is_open or data.find(b'"', start, stop) >= 0:
+        if has_quoting:
             is_quote = block == _QUOTE
             is_quoted = np.logical_xor.accumulate(is_quote) ^ is_open  # From an opening quote up to the closing one.
             is_inner = ~(is_quote | is_newline | is_separator)

@@ -52,10 +52,10 @@ def label_codes(column: pd.Series, *, is_exact: bool = False) -> np.ndarray:
             return codes
     if distinct.dtype.kind in "biuf":
         return codes
-    bare = [
+    tidy = [
         unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label for label in labels
     ]
-    return np.append(pd.factorize(pd.Series(bare, dtype=object))[0], -1)[codes]
+    return np.append(pd.factorize(pd.Series(tidy, dtype=object))[0], -1)[codes]
 
 
 def last_written(is_written: np.ndarray) -> np.ndarray:
