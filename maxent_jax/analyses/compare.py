@@ -6,10 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from maxent_jax.analyses.criteria import CRITERIA, PRIOR_MATTERS, information_criterion, likelihood_ratio
+from maxent_jax.analyses.criteria import CRITERIA, caution, information_criterion, likelihood_ratio
 from maxent_jax.analyses.messages import warn
 from maxent_jax.analyses.model import Model
-from maxent_jax.analyses.names import listed
 from maxent_jax.errors import FitWarning, InputError
 
 
@@ -44,20 +43,12 @@ def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
                 "Fit both to the same inputs, outputs and frequencies."
             )
     result = _test(models, names) if method == "lrt" else _rank(models, names, method)
-    if note := _caution(models, names):
+    named = list(zip(names, models, strict=True))
+    costs = {name: model.provenance.prior_cost for name, model in named}
+    if note := caution(first.is_fractional, costs, [name for name, model in named if not model.converged]):
         warn(note, FitWarning)
         result["note"] = note
     return result
-
-
-def _caution(models: tuple[Model, ...], names: list[str]) -> str:
-    cautions = ["The frequencies are fractional, but this method takes them for counts."] * models[0].is_fractional
-    named = list(zip(names, models, strict=True))
-    if shrunk := [name for name, model in named if model.provenance.prior_cost > PRIOR_MATTERS]:
-        cautions.append(f"This method assumes maximum likelihood, but a prior holds back {listed(shrunk)}.")
-    if short := [name for name, model in named if not model.converged]:
-        cautions.append(f"The fit of {listed(short)} did not converge.")
-    return " ".join(cautions)
 
 
 def _rank(models: tuple[Model, ...], names: list[str], method: str) -> pd.DataFrame:

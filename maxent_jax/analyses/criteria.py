@@ -1,14 +1,27 @@
 """Information criteria and the chi-squared test, on arrays."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from maxent_jax.analyses.names import listed
 
 CRITERIA = {"aic": "aic", "aic_c": "aicc", "bic": "bic"}
 """Each method's name, and that of its column."""
 
 PRIOR_MATTERS = 0.05
 """The log likelihood that a prior may cost before tests that assume maximum likelihood call for a caution."""
+
+
+def caution(is_fractional: bool, prior_costs: Mapping[str, float], unconverged: Sequence[str] = ()) -> str:
+    """What the named fits break of the assumptions of tests and criteria; empty if nothing."""
+    cautions = ["The frequencies are fractional, but this method takes them for counts."] * is_fractional
+    if shrunk := [name for name, cost in prior_costs.items() if cost > PRIOR_MATTERS]:
+        cautions.append(f"This method assumes maximum likelihood, but a prior holds back {listed(shrunk)}.")
+    if unconverged:
+        cautions.append(f"The fit of {listed(unconverged)} did not converge.")
+    return " ".join(cautions)
 
 
 def information_criterion(method: str, loglik: Any, k: Any, n: float) -> np.ndarray:

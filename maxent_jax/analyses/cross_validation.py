@@ -101,19 +101,31 @@ def choose_folds(problem: Problem, k: Any, by: str, folds: Any) -> np.ndarray:
     return make_folds(table, k, by, problem.options.seed) if folds is None else given_folds(table, folds)
 
 
-def fit_folds(problem: Problem, priors: Prior, held_out: np.ndarray, *, precise: bool = False) -> Fits:
-    """Fit and score each fold under each prior. A fold without a finite optimum is an error."""
+def split_counts(problem: Problem, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For held-out counts (fold, row), the training and the test counts (fold, slot)."""
     test = problem.compiled.to_slots(held_out)
     training = problem.compiled.counts - test
     training[training < 1e-11 * test] = 0  # What is left of fractions that were all held out is rounding error.
+    return training, test
+
+
+def refuse_divergent(problem: Problem, fold: int, is_divergent: np.ndarray) -> None:
+    """Raise if any constraint has no finite weight in this fold."""
+    if is_divergent.any():
+        raise InputError(
+            f"Without a prior, the training data of fold {fold} push the weights of "
+            f"{listed(problem.names[is_divergent])} towards infinity, so its held-out score would mean "
+            "nothing. Give a prior, such as sigma=10."
+        )
+
+
+def fit_folds(problem: Problem, priors: Prior, held_out: np.ndarray, *, precise: bool = False) -> Fits:
+    """Fit and score each fold under each prior. A fold without a finite optimum is an error."""
+    training, test = split_counts(problem, held_out)
     fits = problem.fit(priors, counts=training, held_out=test, precise=precise)
     if fits.divergent.strides[0] and fits.divergent.any():
         fold = int(fits.divergent.any((1, 2)).argmax())
-        raise InputError(
-            f"Without a prior, the training data of fold {fold} push the weights of "
-            f"{listed(problem.names[fits.divergent[fold].any(0)])} towards infinity, so its held-out score would mean "
-            "nothing. Give a prior, such as sigma=10."
-        )
+        refuse_divergent(problem, fold, fits.divergent[fold].any(0))
     return fits
 
 

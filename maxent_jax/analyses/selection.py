@@ -1,0 +1,195 @@
+"""Search for the best subset of the constraints."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from maxent_jax.analyses.binding import single_prior
+from maxent_jax.analyses.criteria import CRITERIA, caution
+from maxent_jax.analyses.cross_validation import choose_folds
+from maxent_jax.analyses.diagnosis import prior_cost
+from maxent_jax.analyses.fit import fit_model, name_of
+from maxent_jax.analyses.folds import label_columns
+from maxent_jax.analyses.messages import Progress, warn
+from maxent_jax.analyses.model import Model
+from maxent_jax.analyses.names import position
+from maxent_jax.analyses.options import FitAndPriorOptions, takes
+from maxent_jax.analyses.problem import Problem, warn_unconverged
+from maxent_jax.analyses.report import Report, Reported
+from maxent_jax.analyses.subsets import Judge, Scored
+from maxent_jax.core.priors import Prior
+from maxent_jax.errors import FitWarning, InputError
+from maxent_jax.tableaux.columns import as_names
+
+METHODS = ("forward", "backward", "exhaustive")
+MAX_FITS = 2**20
+BLOCK = 2**12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Reported):
+    """The result of `select_constraints`."""
+
+    model: Model
+    """The chosen constraints, fitted to all the data."""
+    scores: pd.DataFrame
+    """A row for each subset that was tried, best first: constraints (a tuple), k, loglik, X and X.delta, where X is
+    bic, aic, aicc or mean_ll_test. A stepwise search adds the step at which it tried the subset."""
+    held_out: np.ndarray | None
+    """(fold, row): the held-out counts, if the criterion is "cv"."""
+    method: str
+    criterion: str
+    note: str
+    """What the data or the prior break of the criterion's assumptions, if anything."""
+
+    def report(self) -> Report:
+        names = [", ".join(subset) or "(none)" for subset in self.scores["constraints"][:10]]
+        table = self.scores[:10].assign(constraints=names).drop(columns="note", errors="ignore")
+        title = f"{self.method.capitalize()} search by {self.criterion}: the best of {len(self.scores):,} subsets"
+        return Report(title, table, [f"Chosen: {names[0]}.", *filter(None, [self.note])])
+
+
+@takes(FitAndPriorOptions)
+def select_constraints(
+    tableaux: Any,
+    method: str = "forward",
+    criterion: str = "bic",
+    *,
+    keep: Iterable[str] | str | None = None,
+    k: int = 5,
+    by: str = "token",
+    folds: Any = None,
+    model_name: str | None = None,
+    **options: Any,
+) -> Selection:
+    """Find the subset of the constraints that scores best. An excluded constraint is absent, noise and all.
+
+    Ties go to the smaller subset, then to the first by name. The empty grammar competes too.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    method
+        "forward" adds the best constraint until none helps, and "backward" removes the worst until each is needed.
+        "exhaustive" tries every subset, if that takes no more than 2**20 fits.
+    criterion
+        "bic", "aic", "aic_c", or "cv" for the held-out log likelihood, on the same folds for every subset.
+    keep
+        Constraints that every subset has. Those in `fixed` are kept too.
+    k, by, folds
+        For "cv", as in `cross_validate`.
+    model_name
+        The name of the chosen model. By default, that of the file.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> list(mx.select_constraints(mx.datasets.french_onsets(), "exhaustive").model.weights.index)
+    ['StarComplex', 'MaxStressed', 'SSP']
+    """
+    for what, value, known in (("method", method, METHODS), ("criterion", criterion, (*CRITERIA, "cv"))):
+        if value not in known:
+            raise InputError(f"There is no {what} {value!r}. Choose from {', '.join(known)}.")
+    if criterion != "cv" and (folds is not None or by != "token" or k != 5):
+        raise InputError(f"k, by and folds have no effect on {criterion}. Leave them out, or use criterion='cv'.")
+    chosen = FitAndPriorOptions(**options)
+    problem = Problem.read(tableaux, chosen, labels=label_columns(by))
+    prior = single_prior(problem.table, chosen)
+    if prior is not None and not prior.separable and chosen.grammar.endswith("nhg"):
+        raise InputError(
+            "Under NHG an excluded constraint leaves the grammar, but this prior ties the weights together. "
+            "Use a prior that treats each weight alone, or test the constraints with drop_constraints."
+        )
+    is_kept = problem.lower == problem.upper
+    is_kept[[position(problem.table, name, "keep") for name in as_names(() if keep is None else keep)]] = True
+    held_out = choose_folds(problem, k, by, folds) if criterion == "cv" else None
+    judge = Judge(problem, prior, criterion, held_out)
+
+    rounds = _exhaustive(judge, is_kept) if method == "exhaustive" else _stepwise(judge, is_kept, method == "forward")
+    tried = Scored.join(rounds)
+    warn_unconverged(tried.shortfall, lambda row: judge.describe(tried.present[row]))
+    order = judge.rank(tried)
+    if np.isinf(tried.loss[order[0]]):
+        raise InputError(
+            f"No subset that was tried has a finite {criterion}: each makes an observed candidate impossible"
+            f"{', or has too many weights for the tokens' * (criterion == 'aic_c')}. Try another method, or keep fewer."
+        )
+    scores = _table(judge, tried, order)
+    if method != "exhaustive":
+        scores["step"] = np.repeat(np.arange(len(rounds)), [len(each.loss) for each in rounds])[order]
+    model = _fit_subset(problem, prior, tried.present[order[0]], name_of(tableaux, model_name))
+
+    note = ""
+    if criterion != "cv":
+        # A prior may spare the winner, yet hold back a rival that would otherwise have won.
+        rows = {"the best-fitting subset": tried.loglik.argmax(), "the largest subset": tried.present.sum(1).argmax()}
+        rows = {"the chosen subset": order[0]} | {name: row for name, row in rows.items() if row != order[0]}
+        costs = {name: prior_cost(problem, prior, tried.loglik[at], tried.present[at]) for name, at in rows.items()}
+        if note := caution(model.is_fractional, costs):
+            warn(note, FitWarning)
+            scores["note"] = note
+    return Selection(model, scores, held_out, method, criterion, note)
+
+
+def _exhaustive(judge: Judge, is_kept: np.ndarray) -> list[Scored]:
+    open_ = np.flatnonzero(~is_kept)
+    count = 2 ** len(open_)
+    if count * judge.fits_each > MAX_FITS:
+        size = f"2**{len(open_)}" + (f" = {count:,}" if len(open_) < 80 else "")
+        each = f" of {judge.fits_each} fits each" * (judge.fits_each > 1)
+        raise InputError(
+            f"An exhaustive search over {len(open_)} constraints has {size} subsets{each}, and the limit is "
+            f"{MAX_FITS:,} fits. Use method='forward' or 'backward', or narrow the choice with keep or constraints."
+        )
+    blocks = []
+    with Progress(count * judge.fits_each) as progress:
+        for first in range(0, count, BLOCK):
+            index = np.arange(first, min(first + BLOCK, count))
+            present = np.tile(is_kept, (len(index), 1))
+            # In a Gray code neighbours differ by one constraint, so each fit is a good start for the next.
+            present[:, open_] = (index ^ (index >> 1))[:, None] >> np.arange(len(open_)) & 1
+            blocks.append(judge.score(present, None, progress)[0])
+    return blocks
+
+
+def _stepwise(judge: Judge, is_kept: np.ndarray, is_forward: bool) -> list[Scored]:
+    choices = int(np.sum(~is_kept))
+    with Progress((1 + choices * (choices + 1) // 2) * judge.fits_each) as progress:
+        current, weights = judge.score((is_kept | (not is_forward))[None], None, progress)
+        rounds = [current]
+        while len(moves := np.flatnonzero(~is_kept & (current.present[0] != is_forward))):
+            present = current.present ^ (moves[:, None] == np.arange(len(is_kept)))
+            rivals, fitted = judge.score(present, weights, progress)
+            rounds.append(rivals)
+            best = judge.rank(rivals)[:1]
+            # A subset without a finite score is no place to stop.
+            if np.isfinite(current.loss[0]) and judge.rank(Scored.join([current, rivals.take(best)]))[0] == 0:
+                break
+            current, weights = rivals.take(best), fitted[best]
+    return rounds
+
+
+def _table(judge: Judge, tried: Scored, order: np.ndarray) -> pd.DataFrame:
+    names, (present, loglik, loss, _) = judge.problem.table.constraints, tried.take(order)
+    column, sign = ("mean_ll_test", -1) if judge.criterion == "cv" else (CRITERIA[judge.criterion], 1)
+    columns = {"constraints": [tuple(compress(names, row)) for row in present.tolist()], "k": judge.free(present)}
+    delta = np.maximum(loss - loss[0], 0)
+    return pd.DataFrame(columns | {"loglik": loglik, column: sign * loss, f"{column}.delta": delta})
+
+
+def _fit_subset(problem: Problem, prior: Prior | None, present: np.ndarray, name: str) -> Model:
+    if prior is not None and not prior.separable:  # Such a prior needs all its weights, so the excluded stay, at 0.
+        lower, upper = (np.where(present, bound, 0) for bound in (problem.lower, problem.upper))
+        return fit_model(replace(problem, lower=lower, upper=upper), prior, name)
+    names = tuple(problem.names[present])
+    table = replace(problem.table, violations=problem.table.violations[:, present], constraints=names)
+    subset = Problem.of(table, replace(problem.options, fixed=None, upper_bound=None))
+    subset = replace(subset, lower=problem.lower[present], upper=problem.upper[present])
+    prior = jax.tree.map(lambda leaf: leaf[present] if np.ndim(leaf) else leaf, prior)
+    return fit_model(subset, prior, name)
