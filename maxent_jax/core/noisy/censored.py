@@ -12,7 +12,18 @@ from jaxtyping import Float
 from maxent_jax.core.noisy import censored_pair, sobol
 from maxent_jax.core.noisy.censored_tail import sample_wins
 from maxent_jax.core.noisy.gaussian import log_cdf
-from maxent_jax.core.noisy.shared import Mask, PerCandidate, Violations, Weights, find_twins, mask_pair, matmul, prepare
+from maxent_jax.core.noisy.shared import (
+    CANDIDATES_AT_ONCE,
+    Mask,
+    PerCandidate,
+    Violations,
+    Weights,
+    find_twins,
+    map_candidates,
+    mask_pair,
+    matmul,
+    prepare,
+)
 
 # A count this low says little, and may be a fluke far above the true probability.
 FEWEST_WINS = 8
@@ -75,7 +86,9 @@ class CensoredNHG:
             effective_size = 1 / jnp.sum(jax.nn.softmax(log_share) ** 2)
             return jax.nn.logsumexp(log_share + _log_ratio(weights, anchor, values)), effective_size
 
-        log_sampled, effective_size = jax.vmap(sample)(jnp.where(is_candidate[:, None], violations, violations[:1]))
+        log_sampled, effective_size = map_candidates(
+            sample, jnp.where(is_candidate[:, None], violations, violations[:1])
+        )
         # Each estimate counts in proportion to its precision.
         odds = jnp.maximum(wins - FEWEST_WINS, 0) / effective_size
         log_p = jnp.logaddexp(log_counted + jnp.log(odds), log_sampled) - jnp.log1p(odds)
@@ -95,7 +108,7 @@ class CensoredNHG:
         """Roughly how many numbers one tableau keeps in memory."""
         if candidates == 2:
             return 8 * censored_pair.BLOCK * constraints
-        tails = candidates * (self._tail_points + constraints) * (2 * candidates + 3 * constraints)
+        tails = self._tail_points * candidates * (3 * min(candidates, CANDIDATES_AT_ONCE) + 2 * constraints)
         return self.points * (2 * candidates + 3 * constraints) + tails
 
     def can_win(self, violations: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.noisy.gaussian import ROOT_TWO_PI, complex_scaled_tail, log_cdf, mills, tilt_clipped
-from maxent_jax.core.noisy.shared import PerCandidate, Weights, with_jacobian
+from maxent_jax.core.noisy.shared import PerCandidate, State, Weights, matmul, with_derivatives
 
 BLOCK = 48
 MOST_NODES = BLOCK * 2**9
@@ -38,38 +38,44 @@ def log_probabilities(weights: Weights, differences: Weights) -> PerCandidate:
     return jnp.where(first_is_rarer, pair, pair[::-1])
 
 
-@with_jacobian
-def _log_share(weights: Weights, differences: Weights) -> tuple[Array, Array]:
-    """``log(P(S > 0) + P(S = 0) / 2)`` and its gradient.
+@with_derivatives
+def _log_share(weights: Weights, differences: Weights) -> tuple[Array, Array, Array]:
+    """``log(P(S > 0) + P(S = 0) / 2)``, with its gradient and Hessian.
 
     A constraint that favours the candidate but is nearly always clipped can make M explode before theta reaches a
     useful value. Then the cases in which it is and is not clipped are integrated apart, each on its own line.
     """
     frozen = lax.stop_gradient(weights)
-    log_clipped = log_cdf(-weights)
+    log_clipped, ratio = log_cdf(-weights), mills(-weights)
     columns = jnp.arange(len(weights))
 
-    def add_case(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        left, total, gradient, _ = state
+    def add_case(state: State) -> State:
+        left, total, gradient, second, _ = state
         # M explodes at about twice |w| / d. Split if the saddle point lies beyond most of the way there.
         onset = jnp.where((left > 0) & (frozen < -3), -1.3 * frozen / left, jnp.inf)
         splits = jnp.isfinite(onset.min()) & ~_is_past_saddle(onset.min(), frozen, left, log_clipped)
         is_unclipped = splits & (columns == jnp.argmin(onset))
         # A harmonically bounded candidate gets only half the ties. Its integral is unused, so make it an easy one.
         is_bounded = jnp.all(left <= 0)
-        log_p, slopes = _invert(
+        log_p, slopes, curvature = _invert(
             jnp.where(is_bounded, 0, weights),
             jnp.where(is_bounded, columns == 0, left),
             jnp.where(is_unclipped, -jnp.inf, jnp.where(is_bounded, -math.log(2), log_clipped)),
         )
         is_clipped = (differences != 0) & (is_bounded | (left == 0))
         log_p = jnp.where(is_bounded, -math.log(2), log_p) + jnp.sum(jnp.where(is_clipped, log_clipped, 0))
-        slopes = jnp.where(is_clipped, -mills(-weights), jnp.where(is_bounded, 0, slopes))
+        slopes = jnp.where(is_clipped, -ratio, jnp.where(is_bounded, 0, slopes))
+        curvature = jnp.where(is_bounded, 0, curvature) + jnp.diag(jnp.where(is_clipped, ratio * (weights - ratio), 0))
+        # The probability's derivatives, divided by the probability, are averages over the cases.
         total = jnp.logaddexp(total, log_p)
-        return jnp.where(is_unclipped, 0, left), total, gradient + jnp.exp(log_p - total) * (slopes - gradient), splits
+        gradient += jnp.exp(log_p - total) * (slopes - gradient)
+        second += jnp.exp(log_p - total) * (curvature + jnp.outer(slopes, slopes) - second)
+        return jnp.where(is_unclipped, 0, left), total, gradient, second, splits
 
-    start = differences, jnp.asarray(-jnp.inf, weights.dtype), jnp.zeros_like(weights), jnp.array(True)
-    return lax.while_loop(lambda state: state[3], add_case, start)[1:3]
+    zeros = jnp.zeros_like(weights)
+    start = differences, jnp.asarray(-jnp.inf, weights.dtype), zeros, jnp.diag(zeros), jnp.array(True)
+    _, total, gradient, second, _ = lax.while_loop(lambda state: state[-1], add_case, start)
+    return total, gradient, second - jnp.outer(gradient, gradient)
 
 
 def _is_past_saddle(theta: Array, weights: Weights, differences: Weights, log_clipped: Array) -> Array:
@@ -92,8 +98,8 @@ def _saddle(weights: Weights, differences: Weights, log_clipped: Array) -> Array
     return lax.fori_loop(0, 16, halve, (jnp.sqrt(lowest * highest), (highest / lowest) ** 0.25))[0]
 
 
-def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple[Array, Array]:
-    """The integral's log and gradient, by the midpoint rule, doubling the nodes until it has converged.
+def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple[Array, Array, Array]:
+    """The integral's log and its derivatives, by the midpoint rule, doubling the nodes until it has converged.
 
     ``log_clipped`` is the log of each factor's first term, or -inf to leave that term out.
     """
@@ -118,8 +124,8 @@ def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple
     sign = jnp.where(mean > 0, 1, -1).astype(dtype)
     alternating = jnp.asarray((-1.0) ** np.arange(BLOCK), dtype)
 
-    def add_block(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        nodes, first, sums, _ = state
+    def add_block(state: State) -> State:
+        nodes, first, sums, second, _ = state
         angle = (first + jnp.arange(BLOCK, dtype=dtype) + 0.5) * (0.5 * math.pi / nodes)
         sin, cos = jnp.sin(angle), jnp.cos(angle)
         growth = jnp.exp(spread * sin)
@@ -131,13 +137,20 @@ def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple
         unclipped = bulk - sign * edge * complex_scaled_tail(sign * mean, sign * u)
         factors = jnp.where(differs[:, None], clipped + unclipped, 1)
         product = jnp.prod(factors, axis=0) * dt
-        inverse = 1 / lax.complex(jnp.full_like(t, theta), t)
+        line = lax.complex(jnp.full_like(t, theta), t)
+        inverse = 1 / line
         integrand = (product * inverse).real
         # By parts, the second term's derivative in w is itself times d * s, plus phi(w), which the first cancels.
-        uncancelled = jnp.where(log_clipped[:, None] == -jnp.inf, edge / ROOT_TWO_PI, 0)
-        derivative = differences[:, None] * unclipped + uncancelled * inverse[None]
+        s, d = line[None], differences[:, None]
         size = factors.real**2 + factors.imag**2
-        slopes = (derivative * factors.conj() * product[None]).real / jnp.where(size > eps**4, size, 1)
+        reciprocal = factors.conj() / jnp.where(size > eps**4, size, 1)
+        uncancelled = jnp.where(log_clipped[:, None] == -jnp.inf, edge / ROOT_TWO_PI, 0) * inverse[None]
+        once = (d * unclipped + uncancelled) * reciprocal
+        twice = (d * (d * s * unclipped + edge / ROOT_TWO_PI) - weights[:, None] * uncancelled) * reciprocal
+        slopes = (once * product[None]).real
+        across = matmul(once * s * product[None], once.T).real
+        block = jnp.where(np.eye(len(weights), dtype=bool), jnp.diag((twice * product[None]).real.sum(axis=1)), across)
+        second = jnp.where(first == 0, 0, second) + block
         # The highest even cosine coefficients that these nodes resolve measure the error of a rule half as fine.
         ripple = 2 * alternating * integrand * sin * cos
         checks = [integrand, jnp.abs(integrand), ripple, 2 * ripple * (cos * cos - sin * sin)]
@@ -145,10 +158,14 @@ def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple
         is_complete = first + BLOCK == nodes
         is_rough = (jnp.abs(sums[2:4]).max() > TOLERANCE * sums[0] + 100 * eps * sums[1]) & (nodes < MOST_NODES)
         going = ~is_complete | is_rough
-        return jnp.where(is_complete, 2 * nodes, nodes), jnp.where(is_complete, 0, first + BLOCK), sums, going
+        nodes, first = jnp.where(is_complete, 2 * nodes, nodes), jnp.where(is_complete, 0, first + BLOCK)
+        return nodes, first, sums, second, going
 
-    start = jnp.asarray(BLOCK, dtype), jnp.zeros((), dtype), jnp.zeros(4 + len(weights), dtype), jnp.array(True)
-    nodes, _, sums, _ = lax.while_loop(lambda state: state[3], add_block, start)
+    totals = jnp.zeros(4 + len(weights), dtype), jnp.zeros((len(weights), len(weights)), dtype)
+    start = jnp.asarray(BLOCK, dtype), jnp.zeros((), dtype), *totals, jnp.array(True)
+    _, _, sums, second, _ = lax.while_loop(lambda state: state[-1], add_block, start)
     # Should the integral ever cancel to rounding error, the log stays finite.
     total = jnp.maximum(sums[0], eps * sums[1])
-    return jnp.sum(jnp.where(differs, log_scale, 0)) + jnp.log(total), sums[4:] / total
+    gradient = sums[4:] / total
+    log_p = jnp.sum(jnp.where(differs, log_scale, 0)) + jnp.log(total)
+    return log_p, gradient, second / total - jnp.outer(gradient, gradient)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Bool, Float
 
-from maxent_jax.core.noisy.shared import matmul
+from maxent_jax.core.noisy.shared import State, matmul
 
 Rows = Float[Array, "row constraint"]
 
@@ -34,7 +34,7 @@ def nonnegative_fit(rows: Rows, target: Float[Array, "constraint"]) -> Float[Arr
     slots = min(count, width)
     tolerance = 100 * jnp.finfo(rows.dtype).eps * jnp.linalg.norm(target)
 
-    def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def step(state: State) -> State:
         index, value, may_add, _, steps = state
         used = value > 0
         gain = matmul(rows, target - matmul(value, rows[index]))

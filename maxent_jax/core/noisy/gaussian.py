@@ -6,6 +6,7 @@ approximations, which makes them slower to run and to compile, and they underflo
 
 import math
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -30,7 +31,7 @@ def _expansion(terms: int, real_terms: int | None = None) -> tuple[float, list[f
     angle = np.arange(1 - 2 * terms, 2 * terms) * np.pi / (2 * terms)
     t = scale * np.tan(angle / 2)
     cosines = np.cos(np.outer(np.arange(1, terms + 1), angle))
-    coefficients = cosines @ (np.exp(-t * t / 2) * (scale**2 + t * t)) / (4 * terms)
+    coefficients: np.ndarray = cosines @ (np.exp(-t * t / 2) * (scale**2 + t * t)) / (4 * terms)
     if real_terms:
         coefficients = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.poly2cheb(coefficients)[:real_terms])
     return scale, coefficients[::-1].tolist()
@@ -129,7 +130,7 @@ def draw_between(lower: Array, upper: Array, uniform: Array) -> tuple[Array, Arr
 
 
 @draw_between.defjvp
-def _draw_between_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[tuple[Array, Array], ...]:
+def _draw_between_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Any, Any]:
     lower, upper, uniform = primals
     draw, log_mass = draw_between(*primals)
 

@@ -14,16 +14,21 @@ from maxent_jax.core.noisy import cones, sobol
 from maxent_jax.core.noisy.cones import Rows
 from maxent_jax.core.noisy.gaussian import UNBOUNDED, draw_between, log_cdf, mills
 from maxent_jax.core.noisy.shared import (
+    CANDIDATES_AT_ONCE,
     Mask,
     PerCandidate,
     Violations,
     Weights,
     find_twins,
+    map_candidates,
     mask_pair,
     matmul,
     prepare,
-    with_jacobian,
+    with_derivatives,
 )
+
+# The angle, in radians, below which a cone counts as thin.
+THIN = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,9 +82,11 @@ class NHG:
 
         def log_probability(own: Array) -> Array:
             plan = _plan(jnp.where(is_rival[:, None], violations - own[None], 0), anchor, variables)
-            return jnp.where(plan.is_possible, _estimate(matmul(plan.axes, weights), *plan[2:], uniforms), -jnp.inf)
+            means = matmul(plan.axes, weights)
+            log_p = _estimate(means, plan.slopes, plan.side, plan.tilt, plan.likeliest, uniforms)
+            return jnp.where(plan.is_possible, log_p, -jnp.inf)
 
-        log_p = jax.vmap(log_probability)(violations)[first_twin] - jnp.log(twins)
+        log_p = map_candidates(log_probability, violations)[first_twin] - jnp.log(twins)
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
     def is_sampled(self, candidates: int) -> bool:
@@ -91,7 +98,8 @@ class NHG:
         if candidates == 2:
             return 2 * constraints
         variables = min(candidates - 1, constraints)
-        return candidates * (self.points * (candidates + 12 * variables) + 4 * candidates * constraints)
+        each = self.points * (3 * candidates + variables * (variables + 6)) + candidates * variables * constraints
+        return min(candidates, CANDIDATES_AT_ONCE) * each
 
     def can_win(self, violations: np.ndarray) -> np.ndarray:
         """Which candidates have a probability above 0: the vertices of the convex hull of the violations.
@@ -118,17 +126,21 @@ def _plan(differences: Rows, anchor: Weights, variables: int) -> _Plan:
     # Scaling columns leaves emptiness alone, and stops one large column from making the cone look thin.
     span = jnp.ptp(differences, axis=0, keepdims=True)
     lifted, target = cones.emptiness_problem(differences / jnp.where(span > 0, span, 1))
-    # The second problem is the dual of finding the cone's nearest point to the anchor.
-    relevant = jnp.where(span[0] > 0, anchor, 0)
-    average, multipliers = jax.vmap(cones.nonnegative_fit)(
-        jnp.stack([lifted, jnp.pad(rows, ((0, 0), (0, 1)))]), jnp.stack([target, jnp.pad(-relevant, (0, 1))])
-    )
+    # Solved together: emptiness, the dual of the cone's nearest point to the anchor, and the cone's thinnest part.
+    nearest = jnp.pad(rows, ((0, 0), (0, 1))), jnp.pad(jnp.where(span[0] > 0, -anchor, 0), (0, 1))
+    problems = zip((lifted, target), nearest, cones.emptiness_problem(rows), strict=True)
+    average, multipliers, walls = jax.vmap(cones.nonnegative_fit)(*map(jnp.stack, problems))
+    # Between nearly opposite inequalities, most draws would overshoot the gap; so the walls tilt them too.
+    inward = matmul(walls, rows)
+    angle = jnp.maximum(jnp.linalg.norm(inward), cones.thinnest(rows.dtype))
+    depth = jnp.maximum(matmul(inward, anchor + matmul(multipliers, rows)) / angle, 0)
+    push = walls * jnp.maximum(1 / angle - 1 / THIN, 0) / (2 + depth)
     axes, loadings, is_last = _triangulate(rows, anchor, multipliers, variables)
     pivots = jnp.where(is_last, loadings, 1)
     is_earlier = jnp.tri(variables, k=-1, dtype=bool)
     slopes = jnp.where(is_last[:, :, None] & is_earlier[:, None], -loadings.T[None] / pivots[:, :, None], 0)
     # A variable is truncated by its own inequalities, so only those still to come need to tilt it.
-    tilt = matmul(jnp.where(is_last, 0, loadings), multipliers)
+    tilt = matmul(jnp.where(is_last, 0, loadings), multipliers + push)
     likeliest = matmul(axes, anchor) + matmul(loadings, multipliers)
     return _Plan(~cones.is_empty(lifted, target, average), axes, slopes, is_last * jnp.sign(pivots), tilt, likeliest)
 
@@ -159,7 +171,7 @@ def _triangulate(rows: Rows, anchor: Weights, multipliers: Array, variables: int
     return lax.scan(step, (rows, matmul(rows, anchor)), length=variables)[1]
 
 
-@with_jacobian
+@with_derivatives
 def _estimate(means: Array, *constants: Array) -> tuple[Array, Array]:
     """One reverse pass for each candidate gives the whole Jacobian, so forward mode costs no more than a gradient."""
     return jax.value_and_grad(_simulate)(means, *constants)
@@ -185,7 +197,10 @@ def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest
     return jnp.where(is_hit, estimate, missed) - math.log(points)
 
 
-def _bounds(values, slope, side):
+# Redoing this in the reverse pass is faster than storing a bound for every row, variable and point.
+@jax.checkpoint
+def _bounds(values: Float[Array, "variable point"], slope: Array, side: Array) -> tuple[Array, Array]:
+    """The tightest lower and upper bounds on the next variable."""
     bounds = matmul(slope, values)
     lower = jnp.max(jnp.where(side[:, None] > 0, bounds, -UNBOUNDED), axis=0)
     upper = jnp.min(jnp.where(side[:, None] < 0, bounds, UNBOUNDED), axis=0)

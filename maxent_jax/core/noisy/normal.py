@@ -12,13 +12,14 @@ from maxent_jax.core.noisy.gaussian import log_cdf, log_mills, mills
 from maxent_jax.core.noisy.shared import (
     Mask,
     PerCandidate,
+    State,
     Violations,
     Weights,
     find_twins,
     mask_pair,
     matmul,
     prepare,
-    with_jacobian,
+    with_derivatives,
 )
 
 BLOCK = 64
@@ -69,7 +70,7 @@ class NormalMaxEnt:
         return np.ones(len(violations), bool)
 
 
-@with_jacobian
+@with_derivatives
 def _integrate(weights: Weights, violations: Violations, is_candidate: Mask) -> tuple[Array, Array]:
     """Log probabilities and their Jacobian, from blocks of nodes that walk down until every integrand is spent."""
     harmony = matmul(violations, weights)
@@ -80,7 +81,7 @@ def _integrate(weights: Weights, violations: Violations, is_candidate: Mask) -> 
     nodes = spacing * jnp.arange(BLOCK, dtype=weights.dtype)
     is_real = is_candidate[:, None]
 
-    def add_block(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def add_block(state: State) -> State:
         start, peak, mass, moment, _, blocks = state
         shifted = harmony[:, None] + (start - nodes)[None]
         log_ratio = log_mills(shifted)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,10 @@ Weights = Float[Array, "constraint"]
 Violations = Float[Array, "candidate constraint"]
 Mask = Bool[Array, "candidate"]
 PerCandidate = Float[Array, "candidate"]
+# What a loop carries from step to step.
+State = Any
+
+CANDIDATES_AT_ONCE = 32
 
 # GPUs would otherwise round float32 products to ten bits.
 matmul = partial(jnp.matmul, precision="highest")
@@ -37,23 +42,29 @@ def find_twins(violations: Violations, is_candidate: Mask) -> tuple[Int[Array, "
     return jnp.argmax(same, axis=1), jnp.maximum(same.sum(axis=1), 1).astype(violations.dtype)
 
 
-def with_jacobian(function: Callable[..., tuple[Array, Array]]) -> Callable[..., Array]:
-    """Make ``function(weights, *constants) -> (value, jacobian)`` a differentiable function giving the value.
+def map_candidates(function: Callable[[Array], Any], violations: Violations) -> Any:
+    """Apply a function to each row. Each call handles every rival, so all at once would take quadratic memory."""
+    if len(violations) <= CANDIDATES_AT_ONCE:
+        return jax.vmap(function)(violations)
+    return lax.map(function, violations, batch_size=CANDIDATES_AT_ONCE)
 
-    The function may loop until it converges, which reverse mode cannot follow. So first derivatives come from its
-    own Jacobian, and second derivatives from forward mode, formed as an array that either mode can then use.
+
+def with_derivatives(function: Callable[..., tuple[Array, ...]]) -> Callable[..., Array]:
+    """Make ``function(weights, *constants) -> (value, jacobian, hessian)`` a differentiable function giving the value.
+
+    The function may then loop until it converges, which reverse mode cannot follow. The compiler drops whichever
+    derivatives go unused. If the function returns no Hessian, forward mode finds it from the Jacobian.
     """
 
     @jax.custom_jvp
-    def both(weights: Array, *constants: Array) -> tuple[Array, Array]:
-        return function(weights, *constants)
+    def first_two(weights: Array, *constants: Array) -> tuple[Array, ...]:
+        return function(weights, *constants)[:2]
 
-    @both.defjvp
-    def both_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[tuple[Array, Array], ...]:
-        curvature, (value, jacobian) = jax.jacfwd(lambda w: ((out := function(w, *primals[1:]))[1], out), has_aux=True)(
-            primals[0]
-        )
-        return (value, jacobian), (matmul(jacobian, tangents[0]), matmul(curvature, tangents[0]))
+    @first_two.defjvp
+    def first_two_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Any, Any]:
+        value, jacobian, *given = function(*primals)
+        hessian = given[0] if given else jax.jacfwd(lambda w: function(w, *primals[1:])[1])(primals[0])
+        return (value, jacobian), (matmul(jacobian, tangents[0]), matmul(hessian, tangents[0]))
 
     @jax.custom_jvp
     def value_only(weights: Array, *constants: Array) -> Array:
@@ -61,7 +72,7 @@ def with_jacobian(function: Callable[..., tuple[Array, Array]]) -> Callable[...,
 
     @value_only.defjvp
     def value_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Array]:
-        value, jacobian = both(*primals)
+        value, jacobian = first_two(*primals)
         return value, matmul(jacobian, tangents[0])
 
     return value_only
