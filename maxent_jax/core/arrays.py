@@ -4,6 +4,7 @@ A size class of T tableaux with up to C candidates takes C * T slots, candidate 
 candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,6 +25,12 @@ def _take(values: Array, index: Array) -> Array:
 
 def _add(size: int, index: Array, values: Array) -> Array:
     return jnp.zeros(size, values.dtype).at[index].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _sum_candidates(block: Array) -> Array:
+    if block.ndim == 2 or block.shape[-2] > 8:
+        return block.sum(-2)
+    return functools.reduce(jnp.add, jnp.unstack(block, axis=-2))  # This fuses, where a reduction would not.
 
 
 class Dense(NamedTuple):
@@ -73,7 +80,7 @@ class Sparse(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Tableaux:
-    """Violations, with each tableau's column minima subtracted, and their layout."""
+    """Violations, less a constant for each tableau and constraint, and their layout."""
 
     violations: Dense | Sparse
     is_candidate: Array
@@ -81,7 +88,7 @@ class Tableaux:
     spread: Array
     """(constraint,): the largest violation, or 1 if there is none: the natural unit of each weight is its inverse."""
     load: Array
-    """The largest `sum(violations / spread)` of a candidate, so no harmony moves by over `load * max|spread * step|`."""
+    """About how far a difference in harmony moves, at most, when no weight moves by more than its unit."""
     first_parse: Array | None
     """(slot,): with hidden structure, the slot that holds the count of this parse's output."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
@@ -98,7 +105,7 @@ class Tableaux:
 
     def to_tableaux(self, values: Array) -> Array:
         """Sum a last axis of slots within each tableau."""
-        return jnp.concatenate([block.sum(-2) for block in self.blocks(values)], axis=-1)
+        return jnp.concatenate([_sum_candidates(block) for block in self.blocks(values)], axis=-1)
 
     def to_slots(self, values: Array) -> Array:
         """Repeat one value a tableau on each of its slots."""

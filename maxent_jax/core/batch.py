@@ -41,7 +41,7 @@ def _power_of_two(size: float) -> int:
 def _tiling(settings: int, priors: int, floats: tuple[int, int], costs: Costs, placement: Placement) -> _Tiling:
     """`floats` is the size of one setting and of one prior."""
     capacity = min(MAX_FITS, _power_of_two(CALL_SECONDS / costs.fit))
-    most_settings = max(1, min(MAX_SETTINGS, capacity, TILE_FLOATS // floats[0]))
+    most_settings = max(1, min(MAX_SETTINGS, capacity, max(TILE_FLOATS // floats[0], min(5, capacity // 16))))
     most_priors = max(1, min(MAX_PRIORS, capacity, TILE_FLOATS // floats[1]))
     lanes = placement.lanes * placement.threads
     stretches = min(priors, max(math.ceil(priors / most_priors), lanes // settings))
@@ -54,7 +54,7 @@ def _tiling(settings: int, priors: int, floats: tuple[int, int], costs: Costs, p
 
 
 @functools.lru_cache(maxsize=64)
-def _program(grammar: Grammar, capacity: int, devices: tuple[Any, ...], width: int) -> Callable[..., jax.Array]:
+def _program(grammar: Grammar, capacity: int, devices: tuple[Any, ...], width: int, is_heavy: bool) -> Callable[..., jax.Array]:
     """`follow` for a leading axis of lanes: under vmap within a device, and sharded over the devices."""
 
     def lanes(data: Tableaux, tiles: Tile, extent: jax.Array, effort: Effort) -> jax.Array:
@@ -66,8 +66,8 @@ def _program(grammar: Grammar, capacity: int, devices: tuple[Any, ...], width: i
     if len(devices) > 1:
         whole, split = PartitionSpec(), PartitionSpec("lane")
         specs: Any = {"in_specs": (whole, split, whole, whole), "out_specs": split}
-        return compile_for(devices[0], jax.shard_map(lanes, mesh=Mesh(devices, "lane"), check_vma=False, **specs))
-    return compile_for(devices[0], lanes)
+        lanes = jax.shard_map(lanes, mesh=Mesh(devices, "lane"), check_vma=False, **specs)
+    return compile_for(devices[0], lanes, is_heavy=is_heavy)
 
 
 def _put(tree: Any, devices: tuple[Any, ...], *axes: str) -> Any:
@@ -132,8 +132,8 @@ def solve(
     edges = np.arange(lanes * placement.threads + 1) * tiles // (lanes * placement.threads)
 
     renewal_cost = 0 if precise else (costs.curvature + costs.factor) / costs.evaluation
-    effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float))  # type: ignore[arg-type]
-    program = _program(grammar, tiling.capacity, devices, placement.width)
+    effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float), np.asarray(costs.is_light))  # type: ignore[arg-type]
+    program = _program(grammar, tiling.capacity, devices, placement.width, not costs.is_light and count * len(order) > 1)
     size = width if size is None else size
     weights = np.empty((count, len(order), size))
     others = np.empty((count, len(order), len(Solution._fields) - 1))

@@ -1,15 +1,31 @@
-"""`jax.jit` with the compiler options that suit the engine, where this version of XLA has them."""
+"""`jax.jit` with the compiler options that suit the engine, as far as this version of XLA has them."""
 
-import json
-import os
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-CPU_OPTIONS: dict[str, Any] = json.loads(os.environ.get("OPT", "{}"))
+_ALWAYS = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
+"""That pass splits every short sum into several kernels, and the solver has many."""
+_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+"""These compile three times as fast. Small tableaux run as fast with them, and large ones about a third slower."""
 
 
-def compile_for(device: Any, function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, compiled on first use for each shape."""
-    return jax.jit(function, compiler_options=CPU_OPTIONS if device.platform == "cpu" else None)
+def compile_for(device: Any, function: Callable[..., Any], *, is_heavy: bool = False) -> Callable[..., Any]:
+    """The function, compiled on first use for each shape. Heavy work is worth a slower compilation."""
+    options = {} if device.platform != "cpu" else _ALWAYS | ({} if is_heavy else _QUICK)
+    jitted = jax.jit(function, compiler_options=dict(options))
+
+    def call(*arguments: Any) -> Any:
+        nonlocal jitted
+        try:
+            return jitted(*arguments)
+        except jax.errors.JaxRuntimeError as error:
+            unknown = [name for name in options if name in str(error)]
+            if not unknown:
+                raise
+            del options[unknown[0]]
+            jitted = jax.jit(function, compiler_options=dict(options))
+            return call(*arguments)
+
+    return call

@@ -25,7 +25,7 @@ class Context(NamedTuple):
 
 def weigh(counts: Array, log_p: Array) -> Array:
     """The log likelihood `sum(counts * log_p)`, in which an unobserved impossible candidate adds 0, not NaN."""
-    return product(counts, jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
+    return jnp.sum(counts * jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from jax import Array, lax
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, minimise
+from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, minimise, restart
 
 T = TypeVar("T")
 
@@ -58,6 +58,12 @@ def _row(tree: T, index: Array) -> T:
     )
 
 
+def _extrapolate(trail: Array) -> tuple[Array, Array]:
+    """From the last four solutions, newest first: a parabola's next point, and whether it would have served last time."""
+    miss = trail[0] - 3 * (trail[1] - trail[2]) - trail[3]
+    return 3 * (trail[0] - trail[1]) + trail[2], jnp.sum(miss**2) < 0.25 * jnp.sum((trail[0] - trail[1]) ** 2)
+
+
 def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: Array, effort: Effort) -> Array:
     """Fit the first ``extent[0]`` settings under the first ``extent[1]`` priors.
 
@@ -70,19 +76,21 @@ def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: 
         setting = _row(tile.settings, s)
         start = jnp.clip(jnp.where(jnp.isnan(setting.start), previous, setting.start), setting.lower, setting.upper)
 
-        def one(p: Array, carry: tuple[Array, Memory]) -> tuple[Array, Memory]:
-            rows, memory = carry
+        def one(p: Array, carry: tuple[Array, Memory, Array]) -> tuple[Array, Memory, Array]:
+            rows, memory, trail = carry
             prior = _row(tile.priors, p)
-            # Without convexity a warm start would make each optimum depend on the rest of the batch.
-            solution, memory = fit(
-                grammar, data, setting, prior, effort, memory if is_convex else blank_memory(prior, start)
-            )
+            if is_convex:
+                guess, is_good = _extrapolate(trail)
+                memory = restart(memory, jnp.clip(guess, setting.lower, setting.upper), is_good & effort.extrapolates)
+            else:  # A warm start would make each optimum depend on the rest of the batch.
+                memory = blank_memory(prior, start)
+            solution, memory = fit(grammar, data, setting, prior, effort, memory)
             row = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
-            return lax.dynamic_update_index_in_dim(
-                rows, row, s * extent[1] + p, 0, allow_negative_indices=False
-            ), memory
+            rows = lax.dynamic_update_index_in_dim(rows, row, s * extent[1] + p, 0, allow_negative_indices=False)
+            return rows, memory, jnp.concatenate([solution.weights[None], trail[:-1]])
 
-        rows, _ = lax.fori_loop(jnp.zeros_like(s), extent[1], one, (rows, blank_memory(tile.priors, start)))
+        first = rows, blank_memory(tile.priors, start), jnp.full((4, len(start)), jnp.nan, start.dtype)
+        rows = lax.fori_loop(jnp.zeros_like(s), extent[1], one, first)[0]
         return rows, _row(rows, s * extent[1])[: len(start)]
 
     rows = jnp.zeros((capacity, len(tile.start) + len(Solution._fields) - 1), tile.start.dtype)

@@ -9,7 +9,7 @@ import jax
 from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.grammars import WORKSPACE, Grammar, Noisy
 
-CALL_SECONDS = 0.3
+CALL_SECONDS = 0.6
 """A compiled call cannot be interrupted, so each is kept to about this long."""
 THREAD_SECONDS = 0.002
 """The least work that is worth a CPU thread of its own."""
@@ -27,6 +27,11 @@ class Costs(NamedTuple):
     curvature: float
     factor: float
     lane_bytes: int
+
+    @property
+    def is_light(self) -> bool:
+        """Whether evaluating the likelihood costs no more than the rest of an iteration."""
+        return self.evaluation < 3e-5
 
     @property
     def fit(self) -> float:

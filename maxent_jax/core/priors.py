@@ -60,7 +60,7 @@ class Prior:
         """For a batch of priors, whose parameters have a leading axis: the same on weights padded to `width`."""
 
         def pad(name: str, values: np.ndarray) -> np.ndarray:
-            if values.ndim == 1 and keep_scalars:
+            if values.ndim == 1 and keep_scalars and (name in self.positive or not values.any()):
                 return values
             padded = np.full((len(values), width), float(name in self.positive))
             padded[:, : values.shape[1] if values.ndim > 1 else width] = values.reshape(len(values), -1)

@@ -21,9 +21,10 @@ from maxent_jax.core.priors import Prior
 from maxent_jax.core.step import Factor, box_step, update_if
 
 MAX_ITERATIONS = 300
+MAX_POLISH = 12
 MAX_DRIFT = 0.7
 """Curvature that may be off by more than this, as a log ratio, is always renewed."""
-MARGIN = 0.25
+MARGIN = 0.5
 """The share of the promised tolerance that a fit aims at, since its error is an estimate."""
 UNDAMPED = 1e4
 """The radius past which damping is dropped."""
@@ -44,9 +45,11 @@ class Effort(NamedTuple):
     """How hard to work; arrays, so that changing them compiles nothing."""
 
     strictness: Array
-    """Multiplies the promised tolerance of the objective."""
+    """The share of the promised tolerance to aim at, for a few more iterations, once that tolerance is met."""
     renewal_cost: Array
     """The cost of the likelihood's curvature, in evaluations. At 0 it is renewed at every point."""
+    extrapolates: Array
+    """Whether to guess each solution from those before. That saves iterations but never skips an evaluation."""
 
 
 class Solution(NamedTuple):
@@ -87,6 +90,7 @@ class _Loop(NamedTuple):
     promised: Array  # the decrease that the model predicts at `trial`
     radius: Array
     iteration: Array
+    polished: Array  # iterations that ended within the promised tolerance
     solution: Solution
 
 
@@ -97,6 +101,12 @@ def blank_memory(prior: Prior, start: Array) -> Memory:
     nothing = jnp.zeros_like(start)
     factor = Factor(square, jnp.ones(len(start), bool))
     return Memory(point, square, nothing, nothing + jnp.inf, nothing[0], nothing if prior.separable else square, factor)
+
+
+def restart(memory: Memory, start: Array, wanted: Array) -> Memory:
+    """If wanted, move to another start but keep the curvature."""
+    weights, values, slopes = memory.point
+    return memory._replace(point=Point(jnp.where(wanted, start, weights), jnp.where(wanted, -jnp.inf, values), slopes))
 
 
 def _piece(prior: Prior, weights: Array, gradient: Array, setting: Setting) -> tuple[Array | float, Array, Array]:
@@ -209,7 +219,7 @@ def minimise(
         left = contraction * jnp.sqrt(jnp.abs(bent))
         values = point.values + product(point.slopes, move)
         values = values.at[0].add(-product(product(hessian, move), move) / 2)
-        allowed = effort.strictness * (1e-6 + max(1e-10, 100 * epsilon) * jnp.abs(loglik))
+        allowed = 1e-6 + max(1e-10, 100 * epsilon) * jnp.abs(penalty - loglik)
         shortfall = jnp.where(reach < 1, left**2, 2 * promised) / allowed
         # A score moves with the weights to first order, and its correction above is off by a second-order term.
         leverage = jnp.sqrt(step.probed)
@@ -238,14 +248,16 @@ def minimise(
         measured_at = jnp.where(renew, weights, memory.measured_at)
         memory = Memory(point, hessian, rounding, measured_at, jnp.where(renew, 0, waste), added, step.factor)
         promised = jnp.where(is_sound, jnp.maximum(promised, epsilon**2), 0)
-        return _Loop(memory, trial, promised, radius, loop.iteration + 1, solution)
+        polished = loop.polished + (shortfall <= MARGIN)
+        return _Loop(memory, trial, promised, radius, loop.iteration + 1, polished, solution)
 
     def unfinished(loop: _Loop) -> Array:
         is_hopeless = jnp.isneginf(loop.solution.loglik)
-        return ~(loop.solution.shortfall <= MARGIN) & (loop.iteration < MAX_ITERATIONS) & ~is_hopeless
+        goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, effort.strictness, 1)
+        return ~(loop.solution.shortfall <= goal) & (loop.iteration < MAX_ITERATIONS) & ~is_hopeless
 
     zero, start = jnp.zeros((), dtype), memory.point.weights
     unsolved = Solution(start, zero, zero, zero, zero + jnp.inf, zero)
-    first = _Loop(memory, start, zero, zero + jnp.inf, jnp.zeros((), jnp.int32), unsolved)
+    first = _Loop(memory, start, zero, zero + jnp.inf, *jnp.zeros(2, jnp.int32), unsolved)
     last = lax.while_loop(unfinished, iterate, first)
     return last.solution, last.memory

@@ -28,7 +28,7 @@ def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
 class Factor(NamedTuple):
     """The Cholesky factor of a model's curvature, with identity rows for the pinned weights."""
 
-    upper: Array  # (constraint, constraint); its transpose is in LAPACK's order, which saves a copy a solve
+    lower: Array  # (constraint, constraint)
     free: Array  # (constraint,)
 
 
@@ -71,7 +71,7 @@ def box_step(
     def factorise(free: Array) -> Factor:
         matrix = hessian + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
         matrix = jnp.where(free[:, None] & free[None], matrix, eye)
-        return Factor(lax.linalg.cholesky(matrix.T, symmetrize_input=False).T, free)
+        return Factor(lax.linalg.cholesky(matrix.T, symmetrize_input=False), free)
 
     def exchange(carry: tuple[Step, Array, Array, Array, Array]) -> tuple[Step, Array, Array, Array, Array]:
         step, side, rounds, fewest, patience = carry
@@ -80,8 +80,8 @@ def box_step(
         factor = update_if(changed, lambda: factorise(free), step.factor)
         pinned = jnp.where(free, 0, jnp.where(side < 0, below, above))
         pulls = jnp.where(free[None], jnp.concatenate([-(gradient + times(pinned))[None], probes]), 0)
-        half = lax.linalg.triangular_solve(factor.upper.T, pulls.T, left_side=True, lower=True)
-        rest = lax.linalg.triangular_solve(factor.upper.T, half[:, :1], left_side=True, lower=True, transpose_a=True)
+        half = lax.linalg.triangular_solve(factor.lower, pulls.T, left_side=True, lower=True)
+        rest = lax.linalg.triangular_solve(factor.lower, half[:, :1], left_side=True, lower=True, transpose_a=True)
         move = pinned + rest[:, 0]
         slope = gradient + times(move)
 

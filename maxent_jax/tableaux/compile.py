@@ -111,10 +111,8 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
     sparse = None if noisy else compile_sparse(table.violations, own_slot, tableau, sizes, width)
     violations: Any
     if sparse is None:
-        matrix = _dense(table.violations, source, is_real, classes, width)
-        spread = matrix.max(1)
-        spread[spread == 0] = 1
-        violations, loads = Dense(matrix), np.einsum("k,ks->s", 1 / spread, matrix)  # type: ignore[arg-type]
+        counts = None if noisy else np.bincount(slot, table.frequencies, slots)
+        violations, spread, loads = _dense(table.violations, source, is_real, classes, width, counts)
     else:
         spread, magnitude = np.zeros(width), np.abs(sparse.value)
         np.maximum.at(spread, sparse.constraint, magnitude)
@@ -124,21 +122,41 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
     first_parse = None
     if table.first_parse is not None:
         first_parse = np.where(is_real, slot[table.first_parse[source]], np.arange(slots)).astype(np.int32)
-    arrays: Any = is_candidate, spread, np.asarray(max(loads.max(), 1.0)), first_parse
+    arrays: Any = is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), first_parse
     data = Tableaux(violations, *arrays, classes=tuple(classes))  # type: ignore[misc]
     return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
 
 
 def _dense(
-    violations: np.ndarray, source: np.ndarray, is_real: np.ndarray, classes: list[tuple[int, int]], width: int
-) -> np.ndarray:
+    violations: np.ndarray,
+    source: np.ndarray,
+    is_real: np.ndarray,
+    classes: list[tuple[int, int]],
+    width: int,
+    counts: np.ndarray | None,
+) -> tuple[Dense, np.ndarray, np.ndarray]:
+    """The violations, each constraint's spread and each slot's load.
+
+    Each tableau loses its column minima or, given `counts`, the violations of its commonest candidate. Then the
+    gradient of a nearly categorical tableau is a sum of small terms, not the difference of two large ones.
+    """
     matrix = np.zeros((width, len(source)))
-    used = matrix[: violations.shape[1]]
-    np.take(violations.T, source, axis=1, out=used, mode="clip")
-    start = 0
-    for candidates, count in classes:
-        block = used[:, start : start + candidates * count].reshape(len(used), candidates, count)
-        block -= block.min(1, keepdims=True)
-        start += candidates * count
-    used *= is_real
-    return matrix
+    spread, loads = np.ones(width), np.zeros(len(source))
+    edges = np.cumsum([0] + [candidates * count for candidates, count in classes])
+    batch = max(1, 2**17 // len(source))  # Columns that fit in the cache together.
+    for first in range(0, violations.shape[1], batch):
+        columns = slice(first, min(first + batch, violations.shape[1]))
+        part = matrix[columns]
+        np.take(violations.T[columns], source, axis=1, out=part, mode="clip")
+        for (candidates, count), start, stop in zip(classes, edges, edges[1:], strict=False):
+            block = part[:, start:stop].reshape(len(part), candidates, count)
+            if counts is None:
+                block -= block.min(1, keepdims=True)
+            else:
+                block -= block[:, None, counts[start:stop].reshape(candidates, count).argmax(0), np.arange(count)]
+        part *= is_real
+        magnitude = np.abs(part)
+        largest = magnitude.max(1)
+        spread[columns] = np.where(largest > 0, largest, 1)
+        loads += np.einsum("k,ks->s", 1 / spread[columns], magnitude)
+    return Dense(matrix), spread, loads  # type: ignore[arg-type]
