@@ -1,7 +1,8 @@
 """Grammars by name."""
 
 from maxent_jax.analyses.names import whole_number
-from maxent_jax.core.grammars import Grammar, MaxEnt, Noisy
+from maxent_jax.core.grammars import Grammar, MaxEnt
+from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.errors import InputError
 
 GRAMMARS = ("maxent", "normal_maxent", "nhg", "censored_nhg")

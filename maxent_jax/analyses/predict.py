@@ -12,7 +12,7 @@ from maxent_jax.analyses.model import Model, weight_series
 from maxent_jax.analyses.names import numbers, per_constraint
 from maxent_jax.analyses.report import Report, Reported
 from maxent_jax.core.evaluate import log_probabilities
-from maxent_jax.core.grammars import Noisy
+from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
 from maxent_jax.tableaux.compile import compile_tableaux

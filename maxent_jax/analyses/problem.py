@@ -14,7 +14,8 @@ from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.settle import settle
 from maxent_jax.core.batch import solve
 from maxent_jax.core.evaluate import log_probabilities
-from maxent_jax.core.grammars import Grammar, Noisy
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver import Setting, Solution
 from maxent_jax.errors import ConvergenceWarning, InputError

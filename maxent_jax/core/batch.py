@@ -54,7 +54,9 @@ def _tiling(settings: int, priors: int, floats: tuple[int, int], costs: Costs, p
 
 
 @functools.lru_cache(maxsize=64)
-def _program(grammar: Grammar, capacity: int, devices: tuple[Any, ...], width: int, is_heavy: bool) -> Callable[..., jax.Array]:
+def _program(
+    grammar: Grammar, capacity: int, devices: tuple[Any, ...], width: int, is_heavy: bool
+) -> Callable[..., jax.Array]:
     """`follow` for a leading axis of lanes: under vmap within a device, and sharded over the devices."""
 
     def lanes(data: Tableaux, tiles: Tile, extent: jax.Array, effort: Effort) -> jax.Array:
@@ -133,7 +135,9 @@ def solve(
 
     renewal_cost = 0 if precise else (costs.curvature + costs.factor) / costs.evaluation
     effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float), np.asarray(costs.is_light))  # type: ignore[arg-type]
-    program = _program(grammar, tiling.capacity, devices, placement.width, not costs.is_light and count * len(order) > 1)
+    program = _program(
+        grammar, tiling.capacity, devices, placement.width, not costs.is_light and count * len(order) > 1
+    )
     size = width if size is None else size
     weights = np.empty((count, len(order), size))
     others = np.empty((count, len(order), len(Solution._fields) - 1))

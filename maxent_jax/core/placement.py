@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import jax
 
 from maxent_jax.core.arrays import Dense, Tableaux
-from maxent_jax.core.grammars import WORKSPACE, Grammar, Noisy
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.noisy_grammar import WORKSPACE, Noisy
 
 CALL_SECONDS = 0.6
 """A compiled call cannot be interrupted, so each is kept to about this long."""
