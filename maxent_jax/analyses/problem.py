@@ -1,7 +1,7 @@
 """Tableaux, a grammar and bounds, ready to be fitted many times: the one route from any analysis to the solver."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,7 +94,7 @@ class Problem:
         if options.fixed is not None:
             if not is_named(options.fixed):
                 raise InputError("fixed must give weights by name, as in fixed={'Max': 0}.")
-            fixed = per_constraint(table, options.fixed, "fixed", default=np.nan)
+            fixed = per_constraint(replace(table, left_out=frozenset()), options.fixed, "fixed", default=np.nan)
             if np.isinf(fixed).any():
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))

@@ -13,7 +13,7 @@ from maxent_jax.files.grid import HEAD_ROWS, Grid
 from maxent_jax.files.header import Header, find_header, find_roles, require_header
 from maxent_jax.files.numerals import decimal_marks, holds_number, plain_numbers
 from maxent_jax.tableaux.cells import Origin, column_numbers
-from maxent_jax.tableaux.columns import LEADING, assign_columns
+from maxent_jax.tableaux.columns import LEADING, assign_columns, left_out
 
 
 def holds_tableaux(grid: Grid) -> bool:
@@ -76,6 +76,8 @@ def grid_frame(
     frame = pd.DataFrame({name: data[name] for name in chain(LEADING, data)}, copy=False)
     if short_names := {short: long for short, long in short_names.items() if long in numeric}:
         frame.attrs["short_names"] = short_names
+    if constraints is not None:
+        frame.attrs["left_out"] = left_out(names, columns, short_names)
     return frame, origin
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux import competition
 from maxent_jax.tableaux.cells import Origin, column_numbers, frame_origin, label_codes, last_written
-from maxent_jax.tableaux.columns import Columns, assign_columns
+from maxent_jax.tableaux.columns import Columns, assign_columns, left_out
 from maxent_jax.tableaux.table import Table
 
 _FEW_ROWS = 200
@@ -109,6 +109,8 @@ def check_tableaux(
         short_names={short: long for short, long in short_names.items() if long in columns.constraints},
         tableau=tableau,
         first_parse=first_parse,
+        left_out=frozenset(frame.attrs.get("left_out", ())).union(left_out(names, columns, short_names))
+        - {*columns.constraints},
     )
     if "Tableau" not in extras and not is_written.all() and tableau.max() > input_codes.max():
         # Filling in the inputs must not lose the boundaries, since results are made from the filled rows.

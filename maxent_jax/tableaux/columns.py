@@ -79,6 +79,12 @@ def assign_columns(
     return Columns(free, reserved, asked)
 
 
+def left_out(names: Sequence[str], columns: Columns, short_names: Mapping[str, str]) -> list[str]:
+    """The long and short names of the columns that have no role."""
+    unused = set(names[len(LEADING) :]).difference(*columns)
+    return sorted(unused.union(short for short, long in short_names.items() if long in unused))
+
+
 def _repeated(names: Iterable[str]) -> str:
     return Counter(names).most_common(1)[0][0]
 
