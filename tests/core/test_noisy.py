@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special
 
+from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.noisy import NHG, CensoredNHG, NormalMaxEnt, shared
 from maxent_jax.errors import InputError
 
@@ -37,7 +38,7 @@ def compiled(grammar):
         seeded = dataclasses.replace(grammar, seed=seed) if grammar.is_sampled(3) else grammar
         return (seeded.log_probabilities(weights, violations, is_candidate, anchor),) * 2
 
-    return jax.jit(jax.jacrev(twice, has_aux=True))
+    return compile_for(jax.devices()[0], jax.jacrev(twice, has_aux=True))
 
 
 def evaluate(grammar, violations, weights, anchor=None, seed=0, shape=SHAPE):
@@ -253,7 +254,7 @@ def test_second_derivatives_in_float32_with_other_padding_and_candidates_in_batc
     def twice(w):
         return (grammar.log_probabilities(w, violations, np.arange(6) < 4, weights),) * 2
 
-    hessian, rough = jax.device_get(jax.jit(jax.hessian(twice, has_aux=True))(weights))
+    hessian, rough = jax.device_get(compile_for(jax.devices()[0], jax.hessian(twice, has_aux=True))(weights))
     assert hessian.dtype == rough.dtype == np.float32
     np.testing.assert_allclose(rough, [*log_p, -np.inf, -np.inf], atol=2e-5)
     assert np.isfinite(hessian).all()

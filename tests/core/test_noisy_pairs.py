@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
+from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.noisy import NHG, CensoredNHG, NormalMaxEnt, gaussian
 
 DATA = Path(__file__).parents[1] / "data" / "noisy"
@@ -30,7 +31,7 @@ def compiled(grammar):
         jacobian, log_p = jax.jacrev(twice, has_aux=True)(*arguments)
         return jacobian, (log_p, jacobian)
 
-    return jax.jit(jax.jacfwd(thrice, has_aux=True))
+    return compile_for(jax.devices()[0], jax.jacfwd(thrice, has_aux=True))
 
 
 def evaluate(grammar, differences, weights, is_candidate=(True, True)):

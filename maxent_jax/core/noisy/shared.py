@@ -27,7 +27,7 @@ def prepare(weights: Weights, violations: Violations, is_candidate: Mask) -> tup
     dtype = jnp.result_type(weights, violations, float)
     violations = lax.stop_gradient(jnp.asarray(violations, dtype))
     is_real = jnp.asarray(is_candidate)[:, None]
-    least = jnp.min(violations, axis=0, where=is_real, initial=jnp.inf)
+    least = jnp.min(violations, axis=0, keepdims=True, where=is_real, initial=jnp.inf)
     return jnp.asarray(weights, dtype), jnp.where(is_real, violations - least, 0)
 
 
