@@ -198,7 +198,8 @@ class Problem:
         padded = Setting(*setting[:2], *map(compiled.pad, (*setting[2:5], start)))  # type: ignore[call-arg]
         found = solve(
             self.grammar,
-            compiled.data,
+            # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
+            compiled.data if self.grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2]),
             padded,
             priors,
             precise=precise,

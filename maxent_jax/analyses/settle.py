@@ -35,7 +35,7 @@ def settle(
     is_lost = np.zeros(counts.shape, bool)
     if (is_observed & (counts == 0)).any():
         # An observed output may still lose all but one of its parses.
-        required = counts * (compiled.data.first_parse is None)
+        required = counts * (compiled.data.parses is None)
         for rows, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
             is_lost[rows] = vanishing(log_p, required[rows], totals[rows], loglik[rows])
 

@@ -5,6 +5,7 @@ candidates run along whole vectors. Counts and log probabilities are vectors wit
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -77,6 +78,31 @@ class Sparse(NamedTuple):
         return jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second)
 
 
+class Parses(NamedTuple):
+    """Outputs and their parses: all of them, or only those that a fit observes. Padding points out of range."""
+
+    slot: Array  # (parse,)
+    output: Array  # (parse,)
+    output_slot: Array  # (output,): that of its first parse, which holds its count
+
+    def pool(self, log_p: Array) -> tuple[Array, Array]:
+        """Each output's log probability, and each parse's share of it."""
+        own = log_p.at[self.slot].get(mode="fill", fill_value=-math.inf)
+        top = jax.ops.segment_max(jax.lax.stop_gradient(own), self.output, len(self.output_slot))
+        is_possible = top > -jnp.inf
+        mass = jnp.exp(own - _take(jnp.where(is_possible, top, 0), self.output))
+        total = jnp.where(is_possible, _add(len(top), self.output, mass), 1)
+        return top + jnp.log(total), mass / _take(total, self.output)
+
+    def covariance(self, matrix: Array, shares: Array, counts: Array) -> Array:
+        """The covariance of violations among each output's parses, summed over its tokens."""
+        violations = matrix.T.at[self.slot].get(mode="clip")
+        mean = jax.ops.segment_sum(violations * shares[:, None], self.output, len(self.output_slot))
+        centred = violations - _take(mean, self.output)
+        tokens = counts.at[self.output_slot].get(mode="fill", fill_value=0)
+        return product(centred.T * (shares * _take(tokens, self.output))[None], centred)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Tableaux:
@@ -89,8 +115,8 @@ class Tableaux:
     """(constraint,): the largest violation, or 1 if there is none: the natural unit of each weight is its inverse."""
     load: Array
     """About how far a difference in harmony moves, at most, when no weight moves by more than its unit."""
-    first_parse: Array | None
-    """(slot,): with hidden structure, the slot that holds the count of this parse's output."""
+    parses: Parses | None
+    """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
 

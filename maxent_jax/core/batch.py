@@ -133,7 +133,7 @@ def solve(
     # Each lane takes a run of neighbouring tiles. Those that run out repeat the last.
     edges = np.arange(lanes * placement.threads + 1) * tiles // (lanes * placement.threads)
 
-    renewal_cost = 0 if precise else (costs.curvature + costs.factor) / costs.evaluation
+    renewal_cost = 0 if precise and count * len(order) == 1 else (costs.curvature + costs.factor) / costs.evaluation
     effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float), np.asarray(costs.is_light))  # type: ignore[arg-type]
     program = _program(
         grammar, tiling.capacity, devices, placement.width, not costs.is_light and count * len(order) > 1

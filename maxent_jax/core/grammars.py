@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from maxent_jax.core.arrays import Tableaux, product
+from maxent_jax.core.arrays import Dense, Tableaux, product
 
 
 class Context(NamedTuple):
@@ -39,13 +39,9 @@ class Grammar:
 
     def pool_parses(self, log_p: Array, data: Tableaux) -> Array:
         """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
-        if data.first_parse is None:
+        if data.parses is None:
             return log_p
-        top = jax.lax.stop_gradient(jax.ops.segment_max(log_p, data.first_parse, len(log_p)))
-        possible = jnp.isfinite(top)
-        top = jnp.where(possible, top, 0)
-        mass = jax.ops.segment_sum(jnp.exp(log_p - top[data.first_parse]), data.first_parse, len(log_p))
-        return jnp.where(possible, top + jnp.log(jnp.where(possible, mass, 1)), -jnp.inf)
+        return jnp.full_like(log_p, -jnp.inf).at[data.parses.output_slot].set(data.parses.pool(log_p)[0], mode="drop")
 
     def log_outputs(self, weights: Array, data: Tableaux, context: Context) -> Array:
         """As `log_probabilities`, summed over the parses of each output."""
@@ -53,7 +49,7 @@ class Grammar:
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""
-        return data.first_parse is None
+        return data.parses is None
 
     def is_sampled(self, data: Tableaux) -> bool:
         """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
@@ -110,12 +106,15 @@ class MaxEnt(Grammar):
         )
 
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
-        if data.first_parse is not None:
+        if data.parses is not None:
             return super().information(weights, counts, data, context)
         return self.curvature(weights, counts, data, context)[0]
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
-        if data.first_parse is not None:
+        if data.parses is not None and not isinstance(data.violations, Dense):
             return super().curvature(weights, counts, data, context)
-        p = jnp.exp(self.log_probabilities(weights, data, context))
-        return data.violations.moments(p, data.to_tableaux(counts), data)
+        log_p = self.log_probabilities(weights, data, context)
+        covariance, rounding = data.violations.moments(jnp.exp(log_p), data.to_tableaux(counts), data)
+        if data.parses is not None and isinstance(data.violations, Dense):
+            covariance -= data.parses.covariance(data.violations.matrix, data.parses.pool(log_p)[1], counts)
+        return covariance, rounding

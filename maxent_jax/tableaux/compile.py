@@ -1,14 +1,14 @@
 """Compile a checked table to the engine's padded arrays, with the map back to its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.arrays import Dense, Tableaux
+from maxent_jax.core.arrays import Dense, Parses, Tableaux
 from maxent_jax.tableaux.merge import merge_tableaux
-from maxent_jax.tableaux.shapes import SMALL, padded_constraints, size_classes
+from maxent_jax.tableaux.shapes import SMALL, padded_constraints, round_up, size_classes
 from maxent_jax.tableaux.sparse import compile_sparse
 from maxent_jax.tableaux.table import Table
 
@@ -52,6 +52,15 @@ class Compiled:
     def present(self) -> np.ndarray:
         """(width,): 1 for each real constraint."""
         return self.pad(np.ones(len(self.table.constraints)))
+
+    def observing(self, *counts: np.ndarray) -> Tableaux:
+        """`data`, pooling the parses of only those outputs that occur in some counts (batch, slot)."""
+        parses: Any = self.data.parses
+        if parses is None or len(self.row) <= SMALL:
+            return self.data
+        output_slot = parses.output_slot[parses.output]
+        kept = (parses.slot < len(self.row)) & np.any([some.any(0) for some in counts], axis=0)[output_slot]
+        return replace(self.data, parses=_parses(parses.slot[kept], output_slot[kept], len(self.row)))
 
     def totals(self, counts: np.ndarray) -> np.ndarray:
         """For counts with a last axis of slots, the total of each slot's tableau."""
@@ -119,12 +128,23 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
         spread[spread == 0] = 1
         violations, loads = sparse, np.bincount(sparse.slot, magnitude / spread[sparse.constraint])
 
-    first_parse = None
+    parses = None
     if table.first_parse is not None:
-        first_parse = np.where(is_real, slot[table.first_parse[source]], np.arange(slots)).astype(np.int32)
-    arrays: Any = is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), first_parse
+        parses = _parses(np.flatnonzero(is_real), slot[table.first_parse[source[is_real]]], slots)
+    arrays: Any = is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), parses
     data = Tableaux(violations, *arrays, classes=tuple(classes))  # type: ignore[misc]
     return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
+
+
+def _parses(slot: np.ndarray, output_slot: np.ndarray, slots: int) -> Parses:
+    """From the slot of each parse, and that of its output."""
+    outputs, output = np.unique(output_slot, return_inverse=True)
+
+    def padded(values: np.ndarray, fill: int) -> Any:
+        room = round_up(len(values), least=16, steps=2) - len(values)
+        return np.pad(values.astype(np.int32), (0, room), constant_values=fill)
+
+    return Parses(padded(slot, slots), padded(output, 0), padded(outputs, slots))
 
 
 def _dense(
