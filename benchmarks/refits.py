@@ -103,7 +103,7 @@ def hungarian():
     if (frame := published("sample_hu_wug.txt")) is None:
         rng = np.random.default_rng(0)
         kinds = (rng.random((100, 1, 10)) < 0.35) * (np.arange(10) % 2 == np.arange(2)[:, None])
-        frame = simulated(rng, kinds[rng.integers(100, size=1703)], 1)
+        frame = simulated(rng, kinds[rng.integers(100, size=1703)].astype(int), 1)
     return frame
 
 
