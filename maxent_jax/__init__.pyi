@@ -6,6 +6,8 @@ from .analyses.cross_validation import CrossValidation as CrossValidation
 from .analyses.cross_validation import cross_validate as cross_validate
 from .analyses.dropping import drop_constraints as drop_constraints
 from .analyses.fit import optimize_weights as optimize_weights
+from .analyses.learning import Learning as Learning
+from .analyses.learning import learn as learn
 from .analyses.model import Model as Model
 from .analyses.model import load_model as load_model
 from .analyses.predict import Predictions as Predictions
@@ -16,6 +18,9 @@ from .analyses.selection import Selection as Selection
 from .analyses.selection import select_constraints as select_constraints
 from .analyses.temperature import Temperature as Temperature
 from .analyses.temperature import fit_temperature as fit_temperature
+from .analyses.to_arrays import Arrays as Arrays
+from .analyses.to_arrays import to_arrays as to_arrays
+from .core.cache import use_compilation_cache as use_compilation_cache
 from .display.plots import plot_resamples as plot_resamples
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DivergenceWarning as DivergenceWarning

@@ -1,0 +1,200 @@
+"""Simulate learners who adjust their weights a few tokens at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from maxent_jax.analyses.binding import single_prior
+from maxent_jax.analyses.messages import Progress, warn
+from maxent_jax.analyses.names import per_constraint, whole_number
+from maxent_jax.analyses.options import FitAndPriorOptions, takes
+from maxent_jax.analyses.problem import Problem
+from maxent_jax.analyses.report import Report, Reported
+from maxent_jax.core.gradual import Learner, Lessons, Limits, alias_table, programs
+from maxent_jax.core.noisy_grammar import Noisy
+from maxent_jax.core.placement import local_device
+from maxent_jax.errors import ConvergenceWarning, InputError
+from maxent_jax.tableaux.shapes import round_up
+from maxent_jax.tableaux.table import Table
+
+MAX_BYTES = 2**32
+CALL_FLOATS = 2**22
+"""The numbers that one compiled call works through: milliseconds' worth, since it cannot be interrupted."""
+MAX_CALL_STEPS = 4096
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learning(Reported):
+    """The result of `learn`."""
+
+    weights: np.ndarray
+    """(learner, step, constraint): the weights after each recorded step."""
+    steps: np.ndarray
+    """The number of each recorded step, from 1."""
+    constraints: list[str]
+    initial_weights: pd.Series
+
+    @property
+    def final_weights(self) -> pd.DataFrame:
+        """The weights after the last step, a row a learner."""
+        return pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the learning curves, from the initial weights on, and return the axes."""
+        from maxent_jax.display.plots import plot_learning
+
+        first = np.broadcast_to(self.initial_weights.to_numpy(), self.weights[:, :1].shape)
+        return plot_learning(np.concatenate([first, self.weights], 1), self.constraints, ax, steps=np.r_[0, self.steps])
+
+    def report(self) -> Report:
+        final = self.final_weights
+        table = pd.DataFrame({"initial": self.initial_weights, "mean": final.mean(), "sd": final.std()})
+        learners = f"{len(final):,} learners" if len(final) > 1 else "1 learner"
+        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table)
+
+
+@takes(FitAndPriorOptions)
+def learn(
+    tableaux: Any,
+    optimizer: Any,
+    *,
+    steps: int = 1000,
+    learners: int = 1,
+    batch_size: int = 1,
+    initial_weights: Any = 0,
+    record_every: int = 1,
+    **options: Any,
+) -> Learning:
+    """Learn weights gradually, from tokens drawn in proportion to their frequencies.
+
+    A step follows the gradient of ``-mean(log P(token)) + penalty / n``, where n is the sum of the frequencies, and
+    then returns the weights to their bounds. With small steps, learners approach the result of `optimize_weights`.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    optimizer
+        Any optax optimiser, such as ``optax.sgd(0.1)``.
+    steps
+        How many updates each learner makes.
+    learners
+        How many learners to simulate. Each draws its own tokens.
+    batch_size
+        The tokens in one update.
+    initial_weights
+        A number, a sequence in column order, or a dict by name, in which the rest start at 0.
+    record_every
+        Keep only the weights after every so many steps, and after the last.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> import optax
+    >>> mx.learn(mx.datasets.french_onsets(), optax.sgd(0.1), steps=500, learners=20).weights.shape
+    (20, 500, 4)
+    """
+    chosen = FitAndPriorOptions(**options)
+    if not all(callable(getattr(optimizer, name, None)) for name in ("init", "update")):
+        raise InputError(f"optimizer must come from optax, as in optax.sgd(0.1), not be {optimizer!r:.80}.")
+    if chosen.starts is not None:
+        raise InputError("starts has no effect on learners. Say where they begin with initial_weights.")
+    steps, learners = whole_number(steps, "steps"), whole_number(learners, "learners")
+    batch_size, record_every = whole_number(batch_size, "batch_size"), whole_number(record_every, "record_every")
+    problem = Problem.read(tableaux, chosen)
+    table, start = problem.table, _start(problem, initial_weights)
+    if (size := 8 * learners * len(start) * (steps // record_every)) > MAX_BYTES:
+        raise InputError(
+            f"The learners' weights would take {size / 2**30:.0f} GiB. Keep fewer, by raising record_every."
+        )
+
+    recorded = np.append(np.arange(record_every, steps, record_every), steps)
+    history, kept = np.empty((len(recorded), learners, len(start))), 0
+    limits = Limits(problem.lower, problem.upper, single_prior(table, chosen), 1 / table.counts.sum())  # type: ignore[arg-type]
+    with Progress(steps, "step") as progress:
+        for done, weights in _simulate(problem, optimizer, limits, start, steps, (learners, batch_size)):
+            wanted = recorded[kept : np.searchsorted(recorded, done + len(weights), side="right")]
+            history[kept : kept + len(wanted)] = weights if record_every == 1 else weights[wanted - done - 1]
+            kept += len(wanted)
+            progress(len(weights))
+    if lost := np.sum(~np.isfinite(history[-1]).all(1)):
+        warn(
+            f"{lost} of {learners} learners ended without finite weights. Lower the learning rate.", ConvergenceWarning
+        )
+    names = list(table.constraints)
+    return Learning(history.swapaxes(0, 1), recorded, names, pd.Series(start, names))
+
+
+def _start(problem: Problem, initial_weights: Any) -> np.ndarray:
+    start = per_constraint(problem.table, initial_weights, "initial_weights", default=0)
+    start = np.where(problem.lower == problem.upper, problem.lower, start)
+    if (is_outside := (start < problem.lower) | (start > problem.upper) | np.isinf(start)).any():
+        k = int(is_outside.argmax())
+        raise InputError(
+            f"The initial weight of {problem.names[k]} is {start[k]:g}. Give a finite one within its bounds, "
+            f"{problem.lower[k]:g} to {problem.upper[k]:g}."
+        )
+    return start
+
+
+def _lessons(problem: Problem) -> tuple[Lessons, int]:
+    """The observed tableaux in the compiler's order, which does not depend on the caller's; and the largest's size."""
+    compiled, table = problem.compiled, problem.table
+    slots = np.flatnonzero((compiled.row >= 0) & (compiled.totals(compiled.counts) > 0))
+    slots = slots[np.argsort(compiled.tableau[slots], kind="stable")]
+    _, firsts, sizes = np.unique(compiled.tableau[slots], return_index=True, return_counts=True)
+    first, size, candidates = np.repeat(firsts, sizes), np.repeat(sizes, sizes), max(2, int(sizes.max()))
+    position, rows = np.arange(len(slots)) - first, compiled.row[slots]
+    # Rows are rounded up so that new data seldom compile. An outcome with no count is never drawn.
+    room = (0, round_up(len(slots) + candidates, least=64, steps=1) - len(slots))
+    threshold, alias = alias_table(np.pad(compiled.counts[slots], room))
+    tokens = np.pad(np.stack([first, size, position], 1).astype(np.int32), (room, (0, 0)))
+    arrays: Any = (
+        np.pad(table.violations[rows] - table.violations[rows[first]], (room, (0, 0))),
+        _first_parses(table, compiled.slot, rows, position, room),
+        threshold,
+        np.stack([tokens, tokens[alias]], 1),
+    )
+    return Lessons(*arrays), candidates
+
+
+def _first_parses(
+    table: Table, slot: np.ndarray, rows: np.ndarray, position: np.ndarray, room: tuple[int, int]
+) -> np.ndarray | None:
+    if table.first_parse is None:
+        return None
+    by_slot = np.zeros(slot.max() + 1, np.int32)
+    by_slot[slot[rows]] = position
+    return np.pad(by_slot[slot[table.first_parse[rows]]], room)
+
+
+def _simulate(
+    problem: Problem, optimizer: Any, limits: Limits, start: np.ndarray, steps: int, shape: tuple[int, int]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """A stretch at a time: the steps taken before it, and its weights (step, learner, constraint)."""
+    lessons, candidates = _lessons(problem)
+    grammar, size = problem.grammar, len(start)
+    floats = grammar.rule.workspace(candidates, size) if isinstance(grammar, Noisy) else candidates * size
+    floats *= shape[0] * shape[1]
+    stretch = int(np.clip(CALL_FLOATS // floats, 1, MAX_CALL_STEPS))
+    begin, advance = programs(Learner.of(grammar, candidates, optimizer))
+    rng = np.random.default_rng(problem.options.seed)  # Several times as fast as JAX's generator on a CPU.
+    with jax.enable_x64(True):
+        fixed = lessons, limits, np.tile(start, (shape[0], 1))
+        lessons, limits, weights = jax.device_put(fixed, local_device(2e-9 * floats * steps))
+        carry = weights, begin(weights)
+
+    running = None
+    for done in range(0, steps, stretch):
+        count, draws = min(stretch, steps - done), np.empty((stretch, *shape))
+        rng.random(out=draws[:count])
+        with jax.enable_x64(True):
+            carry, weights = advance(lessons, limits, carry, draws, count)
+        if running is not None:  # The last stretch is stored while this one runs.
+            yield done - stretch, np.asarray(running)
+        running = weights
+    yield done, np.asarray(running)[:count]

@@ -1,0 +1,68 @@
+"""Tableaux as the rectangular arrays that `maxent_jax.core` takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.files import load_table
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """The result of `to_arrays`. Tableaux and candidates keep their order, and padding comes last."""
+
+    violations: np.ndarray
+    """(tableau, candidate, constraint)."""
+    counts: np.ndarray
+    """(tableau, candidate). An output with several parses is counted on its first."""
+    is_candidate: np.ndarray
+    """(tableau, candidate): false on padding."""
+    first_parse: np.ndarray | None
+    """(tableau, candidate): the position of the first parse of the same output; None without hidden structure."""
+    constraints: list[str]
+    inputs: list[str]
+    """One a tableau."""
+    outputs: np.ndarray
+    """(tableau, candidate): labels, empty on padding."""
+    rows: np.ndarray
+    """(tableau, candidate): positions in the DataFrame, -1 on padding."""
+
+
+def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None) -> Arrays:
+    """Check tableaux, and pad each to the size of the largest.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    constraints
+        The columns to use. By default, all.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> mx.to_arrays(mx.datasets.shona()).violations.shape
+    (21, 5, 55)
+    """
+    table = load_table(tableaux, constraints=constraints)
+    position = pd.Series(table.tableau).groupby(table.tableau).cumcount().to_numpy()
+
+    def padded(values: np.ndarray, fill: Any) -> np.ndarray:
+        array = np.full((table.tableau.max() + 1, position.max() + 1, *values.shape[1:]), fill, values.dtype)
+        array[table.tableau, position] = values
+        return array
+
+    rows = padded(np.arange(len(position)), -1)
+    return Arrays(
+        violations=padded(table.violations, 0),
+        counts=padded(table.counts, 0),
+        is_candidate=rows >= 0,
+        first_parse=None if table.first_parse is None else padded(position[table.first_parse], 0),
+        constraints=list(table.constraints),
+        inputs=table.inputs.iloc[rows[:, 0]].tolist(),
+        outputs=padded(table.outputs.to_numpy(object), ""),
+        rows=rows,
+    )
