@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_jax.analyses.binding import bind, stack
+from maxent_jax.analyses.binding import bind_batch
 from maxent_jax.analyses.names import is_named, numbers, per_constraint
+from maxent_jax.analyses.options import FitOptions
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux.table import Table
 
 DEFAULT_SIGMAS = np.geomspace(0.5, 100, 26)
+_SCORE_COLUMNS = {"model_name", "folds", "mean_ll_test", "mean_ll_training", "se_ll_test"}
 
 
 class Grid(NamedTuple):
@@ -59,7 +61,14 @@ def gaussian_grid(table: Table, mu_values: Any, sigma_values: Any, grid_search: 
     return Grid(Gaussian(mu, sigma), {"mu": _column(mu), "sigma": _column(sigma)})
 
 
-def listed_grid(table: Table, priors: Sequence[Prior]) -> Grid:
+def listed_grid(table: Table, priors: Sequence[Prior], options: FitOptions | None = None) -> Grid:
     """The given priors, which must be of one family."""
-    batch = stack([bind(table, prior) for prior in priors], len(table.constraints))
+    priors = list(priors) if np.iterable(priors) and not isinstance(priors, str) else [priors]  # type: ignore[list-item]
+    if not priors:
+        raise InputError("priors is empty. Give at least one, as in priors=[Laplace(scale=s) for s in (1, 3, 10)].")
+    batch = bind_batch(table, priors, options)
+    if len(priors) > 1 and not batch.parameters:
+        raise InputError("These priors have no parameters to differ in. Pass what varies: Custom(function, s=s).")
+    if taken := _SCORE_COLUMNS & batch.parameters.keys():
+        raise InputError(f"The scores have a column {min(taken)} already. Give that parameter another name.")
     return Grid(batch, {name: _column(values) for name, values in batch.parameters.items()})

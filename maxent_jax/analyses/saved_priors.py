@@ -4,28 +4,50 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.priors import Gaussian, Prior
+from maxent_jax.core.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, Prior, StudentT, Sum
+from maxent_jax.core.priors.custom import Formula
 
-_FAMILIES = {family.__name__: family for family in (Gaussian,)}
+_FAMILIES = {family.__name__: family for family in (Gaussian, Laplace, Bridge, StudentT, MultivariateGaussian)}
+
+
+def _describe_parameter(prior: Prior, name: str, value: np.ndarray) -> str:
+    if value.ndim < 2 and len(np.unique(value)) == 1:
+        return f"{name}={value.flat[0]:g}"
+    if value.ndim == 1 and (not isinstance(prior, Custom) or len(value) == prior.size):
+        return f"{name} by constraint"
+    return f"{name} of size {' x '.join(map(str, value.shape))}"
 
 
 def describe_prior(prior: Prior | None) -> str:
     """A bound prior in a few words."""
     if prior is None:
         return "no prior"
-    values = {name: np.unique(value) for name, value in prior.parameters.items()}
-    parts = [f"{name}={value[0]:g}" if len(value) == 1 else f"{name} by constraint" for name, value in values.items()]
-    return f"{type(prior).__name__}({', '.join(parts)})"
+    if isinstance(prior, Sum):
+        return " + ".join(map(describe_prior, prior.parts))
+    words = [prior.formula.name] if isinstance(prior, Custom) else []
+    words += [_describe_parameter(prior, name, np.asarray(value)) for name, value in prior.parameters.items()]
+    return f"{type(prior).__name__}({', '.join(words)})"
 
 
 def prior_record(prior: Prior) -> dict[str, Any]:
-    """A bound prior by name and parameters."""
-    return {
-        "family": type(prior).__name__,
-        "parameters": {name: np.asarray(value).tolist() for name, value in prior.parameters.items()},
-    }
+    """A bound prior by name and parameters. No code is saved, so a family of the user's own is saved as Custom."""
+    if isinstance(prior, Sum):
+        return {"family": "Sum", "parts": list(map(prior_record, prior.parts))}
+    name, parameters = type(prior).__name__, {k: np.asarray(v).tolist() for k, v in prior.parameters.items()}
+    if isinstance(prior, Custom):
+        return {"family": "Custom", "name": prior.formula.name, "size": prior.size, "parameters": parameters}
+    if _FAMILIES.get(name) is not type(prior):
+        return {"family": "Custom", "name": name, "size": None, "parameters": parameters}
+    return {"family": name, "parameters": parameters}
 
 
 def prior_from_record(record: dict[str, Any]) -> Prior:
     """The inverse of `prior_record`."""
-    return _FAMILIES[record["family"]](**{name: np.array(value, float) for name, value in record["parameters"].items()})
+    if record["family"] == "Sum":
+        if len(record["parts"]) < 2:
+            raise ValueError("its prior is a sum of fewer than two terms")
+        return Sum(*map(prior_from_record, record["parts"]))
+    parameters = {name: np.array(value, float) for name, value in record["parameters"].items()}
+    if record["family"] == "Custom":
+        return Custom(Formula(str(record["name"]), None, None), **parameters).noting(size=record["size"])
+    return _FAMILIES[record["family"]](**parameters)

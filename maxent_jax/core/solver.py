@@ -100,7 +100,9 @@ def blank_memory(prior: Prior, start: Array) -> Memory:
     point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, len(start)), start.dtype))
     nothing = jnp.zeros_like(start)
     factor = Factor(square, jnp.ones(len(start), bool))
-    return Memory(point, square, nothing, nothing + jnp.inf, nothing[0], nothing if prior.separable else square, factor)
+    return Memory(
+        point, square, nothing, nothing + jnp.inf, nothing[0], nothing if prior.is_diagonal else square, factor
+    )
 
 
 def restart(memory: Memory, start: Array, wanted: Array) -> Memory:
@@ -130,6 +132,7 @@ def minimise(
     dtype = memory.point.weights.dtype
     epsilon = float(jnp.finfo(dtype).eps)
     context = Context(setting.present, anchor)
+    prior = prior.prepared(setting.present)
     spread = grammar.spread(data)
     is_convex = grammar.is_convex(data) and prior.convex
     is_exact = prior.quadratic and not grammar.is_sampled(data)
