@@ -17,9 +17,9 @@ BATCH_SECONDS = 0.002
 
 @functools.lru_cache(maxsize=64)
 def _log_probabilities(grammar: Grammar, device: Any) -> Callable[..., jax.Array]:
-    def several(data: Tableaux, weights: jax.Array, present: jax.Array) -> jax.Array:
+    def several(data: Tableaux, weights: jax.Array, present: jax.Array, seed: jax.Array) -> jax.Array:
         def one(weights: jax.Array, present: jax.Array) -> tuple[jax.Array, jax.Array]:
-            log_p = grammar.log_probabilities(weights, data, Context(present, weights))
+            log_p = grammar.log_probabilities(weights, data, Context(present, weights, seed))
             return log_p, grammar.pool_parses(log_p, data)
 
         return jax.lax.map(lambda pair: one(*pair), (weights, present))
@@ -28,7 +28,7 @@ def _log_probabilities(grammar: Grammar, device: Any) -> Callable[..., jax.Array
 
 
 def log_probabilities(
-    grammar: Grammar, data: Tableaux, weights: np.ndarray, present: np.ndarray
+    grammar: Grammar, data: Tableaux, weights: np.ndarray, present: np.ndarray, seed: int = 0
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """For weights (fit, constraint), a few fits at a time: which fits, and their parses' and outputs' (fit, slot)."""
     seconds = estimate_costs(grammar, data).evaluation
@@ -40,7 +40,9 @@ def log_probabilities(
     for start in range(0, len(weights), batch):
         rows = np.minimum(np.arange(start, start + batch), len(weights) - 1)
         with jax.enable_x64(True):
-            parses, outputs = jax.device_get(_log_probabilities(grammar, device)(placed, weights[rows], present[rows]))
+            parses, outputs = map(
+                np.asarray, _log_probabilities(grammar, device)(placed, weights[rows], present[rows], seed)
+            )
         yield slice(start, start + batch), parses[: len(weights) - start], outputs[: len(weights) - start]
 
 

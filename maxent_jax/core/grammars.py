@@ -18,6 +18,8 @@ class Context(NamedTuple):
     """(constraint,): an absent constraint adds no noise, while one at weight 0 does."""
     anchor: Array
     """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
+    seed: Array | int = 0
+    """Picks a sampled grammar's points. Only the estimate of their error uses any but 0."""
 
 
 def weigh(counts: Array, log_p: Array) -> Array:
@@ -64,6 +66,11 @@ class Grammar:
     def reach(self) -> float:
         """How far a weight may move from the anchor of a sampled likelihood."""
         return math.inf
+
+    @property
+    def precision(self) -> float:
+        """Roughly the error of a log probability that is sampled."""
+        return 0.0
 
     def spread(self, data: Tableaux) -> Array:
         """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""

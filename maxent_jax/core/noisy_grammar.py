@@ -1,11 +1,11 @@
 """A noisy grammar on whole compiled tableaux."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.grammars import Context, Grammar
@@ -29,6 +29,10 @@ class Noisy(Grammar):
         return self.rule.reach
 
     @property
+    def precision(self) -> float:
+        return self.rule.precision
+
+    @property
     def follows_harmony(self) -> bool:
         return self.name != "censored_nhg"
 
@@ -48,16 +52,30 @@ class Noisy(Grammar):
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
-        anchor = jax.lax.stop_gradient(context.anchor)
-        several = jax.vmap(lambda violations, mask: self.rule.log_probabilities(weights, violations, mask, anchor))
+        anchor = lax.stop_gradient(context.anchor)
+        rule = replace(self.rule, seed=context.seed) if self.is_sampled(data) else self.rule
+
+        def one(violations: Array, mask: Array) -> Array:
+            return rule.log_probabilities(weights, violations, mask, anchor)
+
+        def unless_padding(batch: tuple[Array, Array]) -> Array:
+            violations, mask = batch
+            certain = jnp.where(mask, 0, -jnp.inf).astype(jnp.result_type(weights, violations))
+            work = one if mask.ndim == 1 else jax.vmap(one)
+            return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, violations, mask)
 
         def size_class(violations: Array, mask: Array) -> Array:
             constraints, candidates, tableaux = violations.shape
-            room = WORKSPACE // (self.rule.workspace(candidates, constraints) * (1 + constraints))
-            batch = max(n for n in range(1, max(1, min(room, tableaux)) + 1) if tableaux % n == 0)
-            if batch == tableaux:
-                return several(violations.T, mask.T).T
-            batches = violations.T.reshape(-1, batch, candidates, constraints), mask.T.reshape(-1, batch, candidates)
-            return jax.lax.map(jax.checkpoint(lambda pair: several(*pair)), batches).reshape(tableaux, candidates).T
+            room = WORKSPACE // rule.workspace(candidates, constraints)
+            if rule.is_sampled(candidates):  # Small batches, so that padded tableaux are skipped.
+                room = min(room, tableaux // 16)
+            else:  # An exact likelihood must also have room for its Hessian.
+                room //= 1 + constraints
+                if room >= tableaux:
+                    return jax.vmap(one)(violations.T, mask.T).T
+            batch = max(n for n in range(1, max(1, room) + 1) if tableaux % n == 0)
+            shape = (-1, candidates) if batch == 1 else (-1, batch, candidates)
+            batches = violations.T.reshape(*shape, constraints), mask.T.reshape(shape)
+            return lax.map(jax.checkpoint(unless_padding), batches).reshape(tableaux, candidates).T
 
         return data.map_blocks(size_class, data.violations.matrix * context.present[:, None], data.is_candidate)

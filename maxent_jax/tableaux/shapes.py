@@ -20,7 +20,11 @@ def padded_constraints(count: int, slots: int) -> int:
 
 
 def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int]]:
-    """(candidates, tableaux) of each class, smallest first. `pairs_apart` keeps two-candidate tableaux by themselves."""
+    """(candidates, tableaux) of each class, smallest first.
+
+    `pairs_apart` is for noisy grammars: two-candidate tableaux, which are exact, stay by themselves, and others merge
+    less readily, since each candidate is dear.
+    """
     total = int(sizes.sum())
     tally: dict[int, int] = {}
     for size, count in zip(*(part.tolist() for part in np.unique(sizes, return_counts=True)), strict=True):
@@ -32,10 +36,12 @@ def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int
         if pairs_apart and classes[0][0] == 2:
             costs[0] = np.inf  # type: ignore[call-overload]
         cheapest = int(np.argmin(costs))
-        if len(classes) <= MAX_CLASSES and costs[cheapest] > (0 if pairs_apart else 400) + total / 12:
+        if len(classes) <= MAX_CLASSES and costs[cheapest] > (64 if pairs_apart else 400) + total / 12:
             break
         (_, count), (larger, more) = classes[cheapest : cheapest + 2]
         classes[cheapest : cheapest + 2] = [(larger, count + more)]
     if total > SMALL:
         return [(size, round_up(count, steps=16)) for size, count in classes]
+    if pairs_apart:  # Sampling skips padded tableaux, though not padded candidates.
+        return [(size, round_up(count, least=8, steps=2 if size == 2 else 1)) for size, count in classes]
     return [(size, round_up(count, least=max(1, 16 // size), steps=2)) for size, count in classes]

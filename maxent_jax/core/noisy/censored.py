@@ -97,6 +97,11 @@ class CensoredNHG:
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
     @property
+    def precision(self) -> float:
+        """Roughly the error of a log probability, for three candidates or more."""
+        return 0.4 / self.points**0.5
+
+    @property
     def _tail_points(self) -> int:
         return max(self.points // 128, 64)
 

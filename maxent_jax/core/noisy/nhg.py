@@ -42,7 +42,7 @@ class NHG:
     variable between its bounds, and average the product of the intervals' masses. The draws are tilted towards the
     likeliest noise under which c wins, after Botev (2017), which keeps the relative error small in the tails.
 
-    Probabilities sum to 1 within their sampling error.
+    The estimates are scaled to sum to 1, which keeps their errors from adding up over the tokens of a likelihood.
 
     Parameters
     ----------
@@ -87,7 +87,13 @@ class NHG:
             return jnp.where(plan.is_possible, log_p, -jnp.inf)
 
         log_p = map_candidates(log_probability, violations)[first_twin] - jnp.log(twins)
-        return jnp.where(is_candidate, log_p, -jnp.inf)
+        log_p = jnp.where(is_candidate, log_p, -jnp.inf)
+        return jnp.where(log_p > -jnp.inf, jax.nn.log_softmax(log_p), -jnp.inf)
+
+    @property
+    def precision(self) -> float:
+        """Roughly the error of a log probability, for three candidates or more."""
+        return 1 / self.points
 
     def is_sampled(self, candidates: int) -> bool:
         """Whether tableaux of this size have sampling error and depend on the anchor."""

@@ -44,6 +44,7 @@ class NormalMaxEnt:
     name: ClassVar[str] = "normal_maxent"
     log_concave: ClassVar[bool] = True
     reach: ClassVar[float] = math.inf
+    precision: ClassVar[float] = 0.0
 
     def log_probabilities(
         self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights
