@@ -90,7 +90,7 @@ def _get(rows: jax.Array) -> np.ndarray:
 def _path(priors: Prior) -> np.ndarray:
     """An order in which neighbours are alike: sorted, with the parameter that takes most values innermost."""
     leaves = jax.tree.leaves(priors)
-    keys = [leaf.reshape(len(leaf), -1).mean(1) for leaf in leaves]
+    keys = [leaf.reshape(len(leaf), -1).sum(1) for leaf in leaves]
     return np.lexsort(sorted(keys, key=lambda key: -len(np.unique(key))))
 
 

@@ -1,0 +1,3 @@
+from maxent_jax.cli import main
+
+main()

@@ -1,0 +1,121 @@
+"""The flags that commands share, and what they mean to the library."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from maxent_jax.cli.values import by_constraint, one_prior, split_names
+from maxent_jax.errors import InputError
+
+Decorator = Callable[[Any], Any]
+Flags = dict[str, Any]
+"""The values of a command's shared flags."""
+
+INPUT = click.Path(dir_okay=False)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+reading = together(
+    click.argument("file", type=INPUT),
+    click.option("--constraints", multiple=True, metavar="NAMES", help="Use only these columns, as in Max,Dep."),
+    click.option("--sheet", help="The sheet of a workbook, by name."),
+    click.option("--encoding", help="The text encoding, if it is not UTF-8 or UTF-16."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
+    click.option("--frequencies", type=INPUT, help="The PairDistribution of a Praat OTGrammar."),
+)
+grammar = together(
+    click.option("--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg or censored_nhg."),
+    click.option("--points", type=int, help="Quasi-Monte Carlo points, for NHG tableaux of over two candidates."),
+)
+fitting = together(
+    reading,
+    grammar,
+    click.option("--fixed", multiple=True, metavar="NAME=W", help="Hold a weight constant."),
+    click.option("--upper-bound", multiple=True, metavar="W", help="The largest weight allowed.  [default: none]"),
+    click.option("--allow-negative-weights", is_flag=True, help="Let weights fall below 0."),
+    click.option("--starts", type=int, help="Starting points to try, where there can be several optima."),
+    click.option("--seed", type=int, default=0, show_default=True, help="Fixes whatever is random."),
+)
+prior = together(
+    click.option("--sigma", multiple=True, metavar="S", help="A Gaussian prior: one sigma, a list, or NAME=S pairs."),
+    click.option("--mu", multiple=True, metavar="M", help="Its mean, in the same forms.  [default: 0]"),
+    click.option("--bias", type=INPUT, help="A table of constraint, mu and sigma."),
+    click.option("--grammar-tool-bias", type=INPUT, help="A MaxEnt Grammar Tool constraint file (2 sigma^2)."),
+    click.option("--prior", metavar="SPEC", help="Any prior, as in laplace:scale=2 or bridge:scale=1,q=0.5."),
+)
+by = click.option("--by", default="token", show_default=True, help="The unit: token, tableau, or a column's name.")
+folds = together(click.option("-k", "--k", "--folds", "k", type=int, default=5, show_default=True, help="Folds."), by)
+weights = together(
+    reading,
+    click.argument("saved", metavar="[MODEL]", type=INPUT, required=False),
+    click.option("--model", type=INPUT, help="A model that --save wrote; the same as MODEL."),
+    click.option("--weights", multiple=True, metavar="W", help="Weights instead: 2,1 or Max=1,Dep=2."),
+    grammar,
+)
+
+
+def read(flags: Flags, *, labels: list[str] | None = None, constraints: list[str] | None = None) -> Any:
+    """The tableaux that FILE and the reading flags describe."""
+    import maxent_jax as mx
+
+    if labels is None:
+        labels = [] if flags.get("by", "token") in ("token", "tableau") else [flags["by"]]
+    return mx.read_tableaux(
+        flags["file"],
+        constraints=split_names(flags["constraints"]) or constraints,
+        labels=labels,
+        **{name: flags[name] for name in ("sheet", "encoding", "decimal", "frequencies")},
+    )
+
+
+def model_name(flags: Flags) -> str:
+    return flags.get("name") or Path(flags.get("save") or flags["file"]).stem
+
+
+def fit_options(flags: Flags) -> dict[str, Any]:
+    """The library's options for the `fitting` flags."""
+    options = {name: flags[name] for name in ("points", "allow_negative_weights", "starts", "seed")}
+    fixed = by_constraint(flags["fixed"], "--fixed")
+    if not isinstance(fixed, dict | None):
+        raise InputError("--fixed needs a name with each weight, as in --fixed Max=0.")
+    bound = by_constraint(flags["upper_bound"], "--upper-bound")
+    return options | {"grammar": flags["grammar"] or "maxent", "fixed": fixed, "upper_bound": bound}
+
+
+def fit_and_prior_options(flags: Flags) -> dict[str, Any]:
+    """The library's options for the `fitting` and `prior` flags."""
+    import maxent_jax as mx
+
+    given = [flags["sigma"] or flags["mu"], flags["bias"], flags["grammar_tool_bias"], flags["prior"]]
+    if sum(map(bool, given)) > 1:
+        raise InputError("Give the prior in one way only: --sigma and --mu, --bias, --grammar-tool-bias or --prior.")
+    options = fit_options(flags) | {name: by_constraint(flags[name], f"--{name}") for name in ("mu", "sigma")}
+    for name, reader in (("bias", mx.read_bias), ("grammar_tool_bias", mx.read_grammar_tool_bias)):
+        if flags[name]:
+            options["bias_input"] = reader(flags[name], encoding=flags["encoding"])
+    return options | {"prior": flags["prior"] and one_prior(flags["prior"])}
+
+
+def weighted(flags: Flags) -> dict[str, Any]:
+    """For the `weights` flags: the tableaux, the model or weights, and the grammar."""
+    import maxent_jax as mx
+
+    if sum(bool(flags[name]) for name in ("saved", "model", "weights")) != 1:
+        raise InputError("Give either one saved model or --weights.")
+    if flags["weights"]:
+        source: Any = by_constraint(flags["weights"], "--weights")
+        tableaux = read(flags)
+    else:
+        source = mx.load_model(flags["saved"] or flags["model"])
+        tableaux = read(flags, constraints=list(source.weights.index))
+    return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

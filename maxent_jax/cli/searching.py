@@ -1,0 +1,44 @@
+"""Commands that search for a prior: cv and tune."""
+
+from typing import Any
+
+import click
+
+import maxent_jax as mx
+from maxent_jax.cli import flags as shared
+from maxent_jax.cli.flags import Flags
+from maxent_jax.cli.output import Outcome, reports
+from maxent_jax.cli.values import grid_values, prior_grid
+from maxent_jax.errors import InputError
+
+
+@click.command()
+@shared.fitting
+@click.option("--sigma", metavar="VALUES", help="As in 1,2,5, or FIRST:LAST:COUNT in log steps.  [default: 0.5:100:26]")
+@click.option("--mu", metavar="VALUES", help="In the same forms, in even steps.  [default: 0]")
+@click.option("--grid-search", is_flag=True, help="Try every mu with every sigma, not in pairs.")
+@click.option("--prior", metavar="SPEC", help="Another family, as in laplace:scale=0.1:10:20.")
+@shared.folds
+@reports(saves=True, plots=True)
+def cv(flags: Flags) -> Outcome:
+    """Cross-validate a grid of priors on FILE. --save keeps the best grammar."""
+    grid: dict[str, Any] = {
+        f"{name}_values": grid_values(flags[name], f"--{name}", in_log=name == "sigma")
+        for name in ("mu", "sigma")
+        if flags[name] is not None
+    }
+    if flags["prior"]:
+        if grid:
+            raise InputError("Give either --prior, or --sigma and --mu, not both.")
+        grid["priors"] = prior_grid(flags["prior"])
+    search = mx.cross_validate(
+        shared.read(flags),
+        model_name=shared.model_name(flags),
+        **{name: flags[name] for name in ("k", "by", "grid_search")},
+        **grid,
+        **shared.fit_options(flags),
+    )
+    return Outcome(search.scores, search.report(), model=lambda: search.model, plot=search.plot)
+
+
+COMMANDS = (cv,)

@@ -1,0 +1,155 @@
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pytest import approx
+
+import maxent_jax as mx
+from maxent_jax.analyses import messages
+from maxent_jax.cli import main
+from maxent_jax.cli.values import by_constraint
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MAXENT_JAX_NO_CACHE", "1")
+    mx.write_tableaux(mx.datasets.french_onsets(), "french.csv")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def table(run):
+    return lambda line: pd.read_csv(io.StringIO(run(f"{line} --format csv").out))
+
+
+def test_fit_predict_and_compare(run, table):
+    assert "0.6190" in run("fit french.csv --constraints StarComplex,Max --save basic.json").out
+    record = json.loads(run("fit french.csv --save full.json --format json").out)
+    assert (record["loglik"], record["k"], record["name"]) == (approx(-228.811026), 4, "full")
+    assert table("predict french.csv basic.json")["Predicted"][0] == approx(0.35)
+    assert "-239.3805" in run("predict french.csv --model full.json --temperature 2").out
+    assert json.loads(run("predict french.csv --weights 2,1,0,0 --format json").out)["loglik"] == approx(-265.3047)
+    assert table("compare basic.json full.json --method bic")["model"].tolist() == ["full", "basic"]
+    assert table("temperature french.csv full.json")["temperature"][0] == approx(1, abs=1e-4)
+    run("predict french.csv full.json -o tableaux.tex")
+    assert "tabular" in Path("tableaux.tex").read_text()
+
+
+def test_ways_to_give_a_prior(table):
+    Path("bias.txt").write_text("StarComplex\t2\t1\nMax\t0\t1\nMaxStressed\t0\t0.1\nSSP\t1\t1\n")
+    Path("tool.txt").write_text("StarComplex\t2\t2\nMax\t0\t2\nMaxStressed\t0\t0.02\nSSP\t1\t2\n")
+    for flags in ("--mu SSP=1 --mu StarComplex=2 --sigma 1,1,0.1,1", "--bias bias.txt", "--grammar-tool-bias tool.txt"):
+        assert table(f"fit french.csv {flags}")["weight"].tolist() == approx([1.1705, 0.8295, 0.2499, 0.8893], abs=1e-3)
+    assert table("fit french.csv --prior laplace:scale=0.001,mu=0.25")["weight"].tolist() == [0.25] * 4
+    assert table("fit french.csv --fixed Max=0.5 --upper-bound 1")["weight"][:3].tolist() == [1, 0.5, 1]
+
+
+def test_cv_matches_the_library(run, table):
+    expected = mx.cross_validate("french.csv", 4, [0, 1], [0.5, 5, 50], grid_search=True, seed=3)
+    found = table(
+        "cv french.csv -k 4 --mu 0:1:2 --sigma 0.5:50:3 --grid-search --seed 3 --save best.json --plot cv.png"
+    )
+    assert found["mean_ll_test"].tolist() == approx(expected.scores["mean_ll_test"].tolist())
+    assert mx.load_model("best.json").weights.tolist() == approx(expected.model.weights.tolist())
+    assert Path("cv.png").read_bytes().startswith(b"\x89PNG")
+    assert table("cv french.csv --prior laplace:scale=0.1:10:3")["scale"].tolist() == approx([0.1, 1, 10])
+
+
+def test_refitting_commands(run, table):
+    assert table("drop french.csv").set_index("constraint")["chi_sq"]["SSP"] == approx(19.8, abs=0.01)
+    assert "Chosen: StarComplex, MaxStressed, SSP" in run("select french.csv --method exhaustive").out
+    for command in ("bootstrap", "simulate"):
+        assert table(f"{command} french.csv -n 200")["SSP"].mean() == approx(1, abs=0.1)
+
+
+def test_example_and_convert(run):
+    run("example schwa schwa.xlsx")
+    run("convert schwa.xlsx schwa.txt")
+    pd.testing.assert_frame_equal(mx.read_tableaux("schwa.txt"), mx.datasets.schwa(), check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit missing.csv", "missing.csv"),
+        ("fit french.csv --sigma 0", "above 0"),
+        ("fit french.csv --sigma wide", "'wide'"),
+        ("fit french.csv --mu 1", "--sigma 10"),
+        ("fit french.csv --sigmas 1", "--sigma"),
+        ("fit french.csv --fixed 3", "--fixed Max=0"),
+        ("fit french.csv --prior cauchy", "laplace"),
+        ("fit french.csv --prior laplace:sigma=1", "scale"),
+        ("fit french.csv -o ./french.csv", "twice"),
+        ("fit french.csv --save nowhere/model.json", "folder"),
+        ("fit french.csv --plot picture.doc", ".png"),
+        ("cv french.csv --sigma 1:2", "FIRST:LAST:COUNT"),
+        ("cv french.csv --sigma 0:2:5", "above 0"),
+        ("predict french.csv", "--weights"),
+        ("compare french.csv french.csv", "not a saved model"),
+        ("example shona french.csv", "exists"),
+    ],
+)
+def test_bad_input_gives_one_line(run, line, message):
+    before = Path("french.csv").read_bytes()
+    printed = run(line, status=2)
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+    assert Path("french.csv").read_bytes() == before
+
+
+def test_names_may_hold_commas():
+    assert by_constraint(["AGREE(back,local)=1,[+cor,+son]=2", r"a\,b=3"], "") == {
+        "AGREE(back,local)": 1,
+        "[+cor,+son]": 2,
+        "a,b": 3,
+    }
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(run, monkeypatch, is_terminal):
+    monkeypatch.setattr(messages, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    assert ("/5000" in run("cv french.csv --sigma 1:2:1000").err) == is_terminal
+
+
+def python(code, **environment):
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_help_imports_neither_jax_nor_pandas():
+    code = "import atexit, sys; atexit.register(lambda: print({'jax', 'pandas'} & set(sys.modules)))\n"
+    assert python(code + "from maxent_jax.cli import main; main(['fit', '--help'])").endswith("set()\n")
+
+
+def test_the_cache_is_private_and_a_fit_loads_only_what_it_needs(tmp_path):
+    code = """
+import atexit, sys
+atexit.register(lambda: print({'matplotlib', 'optax', 'openpyxl'} & set(sys.modules), sys.modules['jax'].config.x64_enabled))
+from maxent_jax.cli import main
+main(['fit', 'french.csv'])
+"""
+    assert python(code, MAXENT_JAX_NO_CACHE="0", MAXENT_JAX_CACHE=str(tmp_path / "cache")).endswith("set() False\n")
+    assert list((tmp_path / "cache" / "compiled").glob("*-cache"))
+    assert (tmp_path / "cache").stat().st_mode & 0o077 == 0
+    (tmp_path / "cache").chmod(0o777)
+    assert mx.use_compilation_cache(tmp_path / "cache") is None
