@@ -11,11 +11,13 @@ from maxent_jax.analyses.redundancy import Ridge, contrasts, find_ridges, least_
 from maxent_jax.tableaux.compile import Compiled
 
 
-def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, loglik: np.ndarray) -> np.ndarray:
-    """(fit, slot): unobserved candidates whose expected count is near the tolerance of the fit, or below it."""
+def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    """(fit, slot): unobserved candidates whose expected count is near the tolerance of the fit, or below it.
+
+    Those that NHG can never produce are among them, so that they hold no weight back. `totals` is 0 on padding.
+    """
     p = np.exp(log_p)
-    is_negligible = (p < 1e-3) & (totals * p < 10 * (1e-6 + 1e-10 * np.abs(loglik[:, None])))
-    return is_negligible & (counts == 0) & (totals > 0) & (log_p > -np.inf)
+    return (p < 1e-3) & (totals * p < 10 * tolerance[:, None]) & (counts == 0) & (totals > 0)
 
 
 class Escape:

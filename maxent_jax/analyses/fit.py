@@ -14,6 +14,7 @@ from maxent_jax.analyses.model import Model, weight_series
 from maxent_jax.analyses.names import listed
 from maxent_jax.analyses.options import FitAndPriorOptions, takes
 from maxent_jax.analyses.problem import Problem, warn_unconverged
+from maxent_jax.analyses.sampling_error import find_sampling_error
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import DivergenceWarning
 from maxent_jax.tableaux.table import Table
@@ -78,11 +79,12 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         converged=fits.converged.item(),
         starts=fits.starts,
         starts_at_best=fits.starts_at_best.item(),
-        points=problem.options.points,
+        points=None if problem.options.points is None else int(problem.options.points),
         prior=prior,
         lower=problem.lower,
         upper=problem.upper,
         divergent=problem.names[is_divergent].tolist(),
         _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
         _find_provenance=partial(find_provenance, problem, prior, loglik),
+        _find_sampling_error=partial(find_sampling_error, problem.compiled, problem.grammar, weights),
     )

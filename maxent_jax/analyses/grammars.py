@@ -1,22 +1,12 @@
-"""Grammars by name."""
+"""A grammar, from the options that a user gives."""
 
 from maxent_jax.analyses.names import whole_number
-from maxent_jax.core.grammars import Grammar, MaxEnt
-from maxent_jax.core.noisy_grammar import Noisy
-from maxent_jax.errors import InputError
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.named_grammars import GRAMMARS, grammar_named
 
-GRAMMARS = ("maxent", "normal_maxent", "nhg", "censored_nhg")
+__all__ = ["GRAMMARS", "choose_grammar"]
 
 
 def choose_grammar(name: str, points: int | None = None) -> Grammar:
     """The grammar of this name. `points` matters only to those that sample."""
-    if name not in GRAMMARS:
-        raise InputError(f"There is no grammar {name!r}. Choose from {', '.join(GRAMMARS)}.")
-    if name == "maxent":
-        return MaxEnt()
-    from maxent_jax.core import noisy
-
-    if name == "normal_maxent":
-        return Noisy(noisy.NormalMaxEnt())
-    rule = noisy.NHG if name == "nhg" else noisy.CensoredNHG
-    return Noisy(rule() if points is None else rule(points=whole_number(points, "points", 16)))
+    return grammar_named(name, None if points is None else whole_number(points, "points", 16))

@@ -12,6 +12,7 @@ import pandas as pd
 from maxent_jax.analyses.diagnosis import Provenance, Uncertainty
 from maxent_jax.analyses.names import listed
 from maxent_jax.analyses.report import Report, Reported
+from maxent_jax.analyses.sampling_error import Sampled, SamplingError
 from maxent_jax.analyses.saved_priors import describe_prior, prior_from_record, prior_record
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
@@ -31,7 +32,7 @@ _PLAIN = {
 
 
 @dataclass(eq=False, repr=False)
-class Model(Reported):
+class Model(Reported, Sampled):
     """A fitted grammar, from `optimize_weights` or `load_model`."""
 
     name: str
@@ -59,6 +60,7 @@ class Model(Reported):
     """The constraints whose weights have no finite optimum."""
     _find_uncertainty: Callable[[], Uncertainty] = field(kw_only=True)
     _find_provenance: Callable[[], Provenance] = field(kw_only=True)
+    _find_sampling_error: Callable[[], SamplingError] = field(kw_only=True)
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
@@ -120,7 +122,7 @@ class Model(Reported):
             notes.append("Standard errors include the prior, so they describe the posterior.")
         if self.is_fractional:
             notes.append("The frequencies are fractional, but standard errors and tests take them for counts.")
-        return Report(self._title(), self.intervals(level), notes + self._cautions())
+        return Report(self._title(), self.intervals(level), notes + self._sampling_error.notes() + self._cautions())
 
     def plot(self, ax: Any = None, *, level: float = 0.95) -> Any:
         """Plot the weights with their intervals, and return the axes."""
@@ -143,6 +145,8 @@ class Model(Reported):
             "divergent": self.divergent,
             "uncertainty": asdict(self.uncertainty),
             "provenance": asdict(self.provenance),
+            "sampling_error": self.sampling_error,
+            "loglik_error": self.loglik_error,
         }
 
     def _title(self) -> str:
@@ -188,6 +192,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             divergent=list(record["divergent"]),
             _find_uncertainty=partial(replace, uncertainty),
             _find_provenance=partial(replace, provenance),
+            _find_sampling_error=partial(SamplingError, float(record["sampling_error"]), float(record["loglik_error"])),
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is a damaged model ({error!r}). Fit and save it again.") from error

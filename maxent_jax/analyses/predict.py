@@ -1,7 +1,8 @@
 """Predict candidates' probabilities from given weights."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from maxent_jax.analyses.grammars import choose_grammar
 from maxent_jax.analyses.model import Model, weight_series
 from maxent_jax.analyses.names import numbers, per_constraint
 from maxent_jax.analyses.report import Report, Reported
+from maxent_jax.analyses.sampling_error import Sampled, SamplingError, find_sampling_error
+from maxent_jax.analyses.winners import refuse_impossible
 from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.errors import InputError
@@ -25,7 +28,7 @@ RESULT_COLUMNS = ("Predicted", "PredictedOutput", "Observed", "Error")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Predictions(Reported):
+class Predictions(Reported, Sampled):
     """The result of `predict_probabilities`."""
 
     loglik: float
@@ -39,6 +42,7 @@ class Predictions(Reported):
     weights: pd.Series
     temperature: float
     table: Table
+    _find_sampling_error: Callable[[], SamplingError]
 
     @property
     def outputs(self) -> pd.DataFrame:
@@ -129,6 +133,7 @@ def predict_probabilities(
     _, parses, outputs = next(
         log_probabilities(rule, compiled.data, compiled.pad(weights / heat)[None], compiled.present)
     )
+    refuse_impossible(compiled, rule, outputs[0])
     log_output = outputs[0, compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
 
     counts = table.counts
@@ -144,4 +149,6 @@ def predict_probabilities(
         labels | dict(zip(table.constraints, table.violations.T, strict=True)) | results, table.inputs.index
     )
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
-    return Predictions(loglik, frame, grammar, points, weight_series(weights, table.constraints), float(heat), table)
+    named = weight_series(weights, table.constraints)
+    find_error = partial(find_sampling_error, compiled, rule, weights / heat)
+    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error)

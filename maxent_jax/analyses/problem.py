@@ -12,18 +12,18 @@ from maxent_jax.analyses.messages import Progress, warn
 from maxent_jax.analyses.names import is_named, listed, per_constraint, whole_number
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.settle import settle
+from maxent_jax.analyses.starts import best_of_starts, default_starts, starting_points
+from maxent_jax.analyses.winners import refuse_impossible
 from maxent_jax.core.batch import solve
 from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Setting, Solution
+from maxent_jax.core.solver import Setting
 from maxent_jax.errors import ConvergenceWarning, InputError
 from maxent_jax.files import load_table
 from maxent_jax.tableaux.compile import Compiled, compile_tableaux
 from maxent_jax.tableaux.table import Table
-
-DEFAULT_STARTS = 16
 
 
 class Fits(NamedTuple):
@@ -99,6 +99,7 @@ class Problem:
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
         compiled = compile_tableaux(table, noisy=isinstance(grammar, Noisy), observed_only=True)
+        refuse_impossible(compiled, grammar)
         return cls(compiled, grammar, lower, upper, options)
 
     @property
@@ -175,22 +176,26 @@ class Problem:
             return fits
         fits = fits._replace(divergent=np.zeros(fits.weights.shape, bool))
         for p, flat in enumerate(is_flat):
-            weights = fits.weights[:, p]
-            weights[:], fits.divergent[:, p] = settle(
-                self.compiled, self.grammar, setting, flat, weights, fits.loglik[:, p]
+            weights, fits.divergent[:, p] = settle(
+                self.compiled, self.grammar, setting, flat, fits.weights[:, p], fits.loglik[:, p]
             )
-            if setting.held_out.any():
-                held_out = np.broadcast_to(setting.held_out, (len(weights), setting.held_out.shape[1]))
+            # Only an exact likelihood that follows harmony is sure to be as it was.
+            is_stale = self.grammar.is_sampled(self.compiled.data) or not self.grammar.follows_harmony
+            is_stale = is_stale and not np.array_equal(weights, fits.weights[:, p])
+            fits.weights[:, p] = weights
+            if is_stale or setting.held_out.any():
                 for rows, _, log_p in self.log_probabilities(weights, setting.present):
-                    fits.held_out[rows, p] = (held_out[rows] * np.where(held_out[rows] > 0, log_p, 0)).sum(1)
+                    for scores, counts in ((fits.held_out, setting.held_out), (fits.loglik, setting.counts)):
+                        counts = np.broadcast_to(counts, (len(weights), counts.shape[1]))[rows]
+                        scores[rows, p] = (counts * np.where(counts > 0, log_p, 0)).sum(1)
         return fits
 
     def _best_of_starts(self, setting: Any, priors: Prior, precise: bool, progress: Any) -> Fits:
         compiled, count, size = self.compiled, max(map(len, setting)), len(self.lower)
         starts, start = 1, setting.start
         if not (self.grammar.is_convex(compiled.data) and priors.convex):
-            starts = self.options.starts or DEFAULT_STARTS
-            start = np.tile(self._starting_points(starts), (count, 1, 1))
+            starts = self.options.starts or default_starts(self.grammar, compiled.data)
+            start = np.tile(starting_points(self.names, starts, int(self.options.seed)), (count, 1, 1))
             start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
         start = np.broadcast_to(
             start.reshape(count * starts if starts > 1 else len(start), size), (count * starts, size)
@@ -206,25 +211,7 @@ class Problem:
             size=size,
             progress=progress if starts == 1 else lambda fits: progress(fits / starts),
         )
-        best: Any = found
-        reached = np.ones(best.loglik.shape, int)
-        if starts > 1:
-            every: Any = Solution(*(field.reshape(count, starts, *field.shape[1:]) for field in found))
-            objective = np.nan_to_num(every.objective, nan=np.inf, posinf=np.inf)
-            least = objective.min(1, keepdims=True)
-            tolerance = 1e-6 + 1e-10 * np.abs(least)
-            # Among equals the first that converged wins, so that rounding errors do not choose.
-            rank = np.where(objective <= least + tolerance, ~(every.shortfall <= 1), 2)
-            chosen = np.arange(count)[:, None], rank.argmin(1), np.arange(objective.shape[2])
-            best = Solution(*(field[chosen] for field in every))
-            reached = (objective <= least + 100 * tolerance).sum(1)
+        best: Any
+        best, reached = best_of_starts(self.grammar, compiled.data, found, starts)
         never = np.broadcast_to(False, best.weights.shape)
         return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)
-
-    def _starting_points(self, starts: int) -> np.ndarray:
-        """Zero, then random weights of several sizes. They follow the constraints' names, not their order."""
-        size = len(self.lower)
-        rng = np.random.default_rng(self.options.seed)
-        points = rng.exponential(size=(starts, size)) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
-        points[4::4] = rng.uniform(0, 10, points[4::4].shape)
-        return points[:, np.argsort(np.argsort(self.names))]

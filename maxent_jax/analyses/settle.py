@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.analyses.divergence import Escape, vanishing
+from maxent_jax.analyses.plateaus import Plateaus
 from maxent_jax.analyses.redundancy import find_ridges, least_norm
+from maxent_jax.analyses.starts import tolerance
 from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.tableaux.compile import Compiled
@@ -30,14 +32,19 @@ def settle(
         for field in (setting.counts, setting.lower, setting.upper, setting.present)
     )
     weights, divergent = weights.copy(), np.zeros(weights.shape, bool)
-    totals = compiled.totals(counts)
-    is_observed = (totals > 0) & (compiled.row >= 0)
+    totals = compiled.totals(counts) * (compiled.row >= 0)
+    is_observed = totals > 0
     is_lost = np.zeros(counts.shape, bool)
-    if (is_observed & (counts == 0)).any():
+    if not grammar.follows_harmony:
+        plateaus = Plateaus(compiled, grammar)
+        for row, found in enumerate(weights):
+            low, high = (np.where(is_flat, bound[row], found) for bound in (lower, upper))
+            weights[row], divergent[row] = plateaus.follow(found, counts[row], present[row], low, high)
+    elif (is_observed & (counts == 0)).any():
         # An observed output may still lose all but one of its parses.
-        required = counts * (compiled.data.parses is None)
+        required, slack = counts * (compiled.data.parses is None), tolerance(grammar, compiled.data, loglik)
         for rows, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
-            is_lost[rows] = vanishing(log_p, required[rows], totals[rows], loglik[rows])
+            is_lost[rows] = vanishing(log_p, required[rows], totals[rows], slack[rows])
 
     for rows in _alike(is_observed, lower, upper):
         observed, low, high = is_observed[rows[0]], lower[rows[0]], upper[rows[0]]
@@ -47,7 +54,7 @@ def settle(
                 escape = Escape(compiled, np.flatnonzero(observed & ~lost), np.flatnonzero(lost), columns)
                 weights[rows[same]], divergent[rows[same]] = escape.follow(weights[rows[same]], low, high)
         ridges = find_ridges(compiled, np.flatnonzero(observed), columns)
-        if not grammar.follows_harmony:
+        if not grammar.follows_harmony:  # Clipping tells all weights apart, but for those that never matter.
             ridges = [ridge for ridge in ridges if len(ridge.columns) == 1]
         weights[rows] = least_norm(weights[rows], low, high, ridges)
     return weights, divergent

@@ -1,0 +1,117 @@
+"""Weights that a censored likelihood sends to infinity.
+
+Clipping makes harmony no guide. A weight may fall without limit because its constraint is best always clipped, and
+several may rise together, at no cost in harmony, because they are best never clipped. So the violations only propose
+directions, and the likelihood judges them: the weights diverge if it is as good far along one, and worse back at 0.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from maxent_jax.analyses.divergence import vanishing
+from maxent_jax.analyses.redundancy import contrasts, find_ridges
+from maxent_jax.analyses.starts import tolerance
+from maxent_jax.core.evaluate import log_probabilities
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.tableaux.compile import Compiled
+
+LARGE = 1.5
+"""Nearer to 0 than this, a weight is clipped neither rarely nor often enough to be on a plateau."""
+FAR = 8.0
+"""This much further out, what is left of the noise's tail is below rounding error."""
+
+
+class Plateaus:
+    """The search, for the fits of one batch. They share the linear programs."""
+
+    def __init__(self, compiled: Compiled, grammar: Grammar) -> None:
+        self._compiled, self._grammar = compiled, grammar
+        self._found: dict[bytes, np.ndarray | None] = {}
+
+    def follow(
+        self, weights: np.ndarray, counts: np.ndarray, present: np.ndarray, lower: np.ndarray, upper: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One fit's weights, drawn back from needless sizes or pushed to a bound that stops them, and which diverge."""
+        compiled, seen = self._compiled, counts > 0
+        is_divergent = np.zeros(len(weights), bool)
+        if not (np.abs(weights[lower < upper]) > LARGE).any():
+            return weights, is_divergent
+
+        def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            _, parses, outputs = next(
+                log_probabilities(self._grammar, compiled.data, compiled.pad(weights[None]), compiled.pad(present))
+            )
+            return counts[seen] @ outputs[0, seen], parses
+
+        best, log_p = evaluate(weights)
+        slack = tolerance(self._grammar, compiled.data, best)
+        totals = compiled.totals(counts) * (compiled.row >= 0)
+        is_lost = vanishing(log_p, counts * (compiled.data.parses is None), totals, np.array([slack]))[0]
+        is_kept = (totals > 0) & ~is_lost
+
+        def serves(other: np.ndarray, loss: float) -> bool:
+            return not np.array_equal(other, weights) and evaluate(other)[0] >= best - loss
+
+        # Each move takes one weight out of question, so there are no more moves than weights.
+        for _ in range(len(weights) + 1):
+            is_divergent[:] = False
+            for direction in self._directions(weights, lower, upper, is_kept, is_lost):
+                moving = np.flatnonzero(direction)
+                if is_divergent[moving].all():
+                    continue
+                ends = np.where(direction > 0, upper, lower)
+                room = np.min((ends - weights)[moving] / direction[moving])
+                far = np.clip(weights + (FAR if np.isinf(room) else room * (1 + 1e-12)) * direction, lower, upper)
+                # Allow for the rest of the weights being tuned to where these stopped.
+                if not serves(far, slack + 1e-5):
+                    continue
+                moves = [weights - np.min(weights[moving] / direction[moving]) * direction]
+                moves += [np.where(np.arange(len(weights)) == k, 0, weights) for k in moving if len(moving) > 1]
+                moves = [np.clip(np.where(np.abs(move) < 1e-9, 0, move), lower, upper) for move in moves]
+                moves += [far] if np.isfinite(room) else []
+                if (move := next((move for move in moves if serves(move, slack / 2)), None)) is not None:
+                    weights = move
+                    break
+                is_divergent[moving] |= np.isinf(room)
+            else:
+                break
+        return weights, is_divergent
+
+    def _directions(
+        self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, is_kept: np.ndarray, is_lost: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Each low weight down; then the high weights up together, leaving out the least of them in turn."""
+        for k in np.flatnonzero((weights < -LARGE) & (weights > lower)):
+            yield -1.0 * (np.arange(len(weights)) == k)
+        may_rise = (weights > LARGE) & (weights < upper)
+        while may_rise.any():
+            key = np.packbits(np.concatenate([may_rise, is_kept, is_lost])).tobytes()
+            if key not in self._found:
+                self._found[key] = self._rise(*map(np.flatnonzero, (may_rise, is_kept, is_lost)))
+            if (direction := self._found[key]) is None:
+                return
+            yield direction
+            may_rise = (direction > 0) & (weights > weights[direction > 0].min())
+
+    def _rise(self, columns: np.ndarray, kept: np.ndarray, lost: np.ndarray) -> np.ndarray | None:
+        """A way for as many of these weights as possible to rise, by 1 or more, that only `lost` candidates feel."""
+        compiled = self._compiled
+        if not (ridges := find_ridges(compiled, kept, columns)):
+            return None
+        from scipy.linalg import block_diag
+        from scipy.optimize import linprog
+
+        columns = np.concatenate([ridge.columns for ridge in ridges])
+        basis = block_diag(*(ridge.directions for ridge in ridges))
+        harm = np.unique(np.round(contrasts(compiled, lost, kept)[:, columns] @ basis, 10), axis=0)
+        # The variables are coordinates on the ridges, then each weight's rise capped at 1.
+        size, free = basis.shape
+        limits = np.block([[-basis, np.eye(size)], [-harm, np.zeros((len(harm), size))]])
+        costs = np.concatenate([1e-6 * basis.sum(0), -np.ones(size)])
+        best = linprog(costs, A_ub=limits, b_ub=np.zeros(len(limits)), bounds=[(None, None)] * free + [(0, 1)] * size)
+        if not best.success or best.x[free:].max() < 0.5:
+            return None
+        direction = np.zeros(len(compiled.table.constraints))
+        direction[columns] = np.where(best.x[free:] > 0.5, basis @ best.x[:free], 0)
+        return direction

@@ -1,0 +1,50 @@
+"""Several starts for a fit that may have several optima, and the choice among their results."""
+
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.core.arrays import Tableaux
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.solver import Solution
+
+DEFAULT_STARTS = 16
+SAMPLED_STARTS = 4
+"""Sampling is dear, and without hidden structure the poorer optima are plateaus that small starts avoid."""
+
+
+def default_starts(grammar: Grammar, data: Tableaux) -> int:
+    """How many starts to try unless the user says."""
+    return SAMPLED_STARTS if grammar.is_sampled(data) and data.parses is None else DEFAULT_STARTS
+
+
+def starting_points(names: np.ndarray, starts: int, seed: int) -> np.ndarray:
+    """Zero, then random weights of several sizes. They follow the constraints' names, not their order."""
+    rng = np.random.default_rng(seed)
+    points = rng.exponential(size=(starts, len(names))) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
+    points[4::4] = rng.uniform(0, 10, points[4::4].shape)
+    return points[:, np.argsort(np.argsort(names))]
+
+
+def tolerance(grammar: Grammar, data: Tableaux, objective: Any) -> Any:
+    """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
+    size = np.abs(objective)
+    exact = 1e-6 + 1e-10 * size
+    return exact + 0.1 * grammar.precision * np.sqrt(size) if grammar.is_sampled(data) else exact
+
+
+def best_of_starts(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> tuple[Solution, np.ndarray]:
+    """From solutions with leading axes (setting and start, prior): the best, and how many starts reached it."""
+    if starts == 1:
+        return found, np.ones(found.loglik.shape, int)
+    every: Any = Solution(*(field.reshape(-1, starts, *field.shape[1:]) for field in found))
+    objective = np.nan_to_num(every.objective, nan=np.inf, posinf=np.inf)
+    least = objective.min(1, keepdims=True)
+    slack = tolerance(grammar, data, least)
+    # Among equals the first that converged wins, so that rounding errors do not choose.
+    rank = ~(every.shortfall <= 1) * 1.0
+    if not grammar.follows_harmony:  # Yet one that strayed onto a plateau must not pass for a divergent optimum.
+        rank += 0.5 - 0.5 / (1 + np.floor(np.abs(every.weights).max(-1, initial=0) / 2))
+    rank = np.where(objective <= least + slack, rank, 2)
+    chosen = np.arange(len(rank))[:, None], rank.argmin(1), np.arange(rank.shape[2])
+    return Solution(*(field[chosen] for field in every)), (objective <= least + 100 * slack).sum(1)
