@@ -1,7 +1,4 @@
-"""Time reading and checking 90,000 candidates beside a bare pandas.read_csv of the same file.
-
-python benchmarks/reading.py
-"""
+"""Time reading and checking 90,000 candidates beside a bare pandas.read_csv of the same file."""
 
 import csv
 import tempfile
@@ -13,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.files import load_table, read_tableaux, write_tableaux
+from maxent_jax.tableaux.compile import compile_tableaux
 
 TABLEAUX, CANDIDATES, CONSTRAINTS = 1000, 90, 20
 REPEATS = 7
@@ -47,13 +45,15 @@ def main():
         "OTSoft": (lambda path: write_tableaux(frame, path, format="otsoft"), {"sep": "\t", "skiprows": [1]}),
     }
     print(f"{len(frame):,} candidates, {CONSTRAINTS} constraints")
-    print(f"{'':16}{'read_csv':>10}{'read_tableaux':>22}{'as a fit reads it':>22}")
+    print(f"{'':16}{'read_csv':>10}{'read_tableaux':>22}{'read and compiled':>22}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "tableaux")
         for name, (write, options) in forms.items():
             write(path)
             bare, *ours = best_seconds(
-                partial(pd.read_csv, path, **options), partial(read_tableaux, path), partial(load_table, path)
+                partial(pd.read_csv, path, **options),
+                partial(read_tableaux, path),
+                lambda: compile_tableaux(load_table(path)),
             )
             print(f"{name:16}{bare * 1e3:7.0f} ms", *(f"{each * 1e3:11.0f} ms ({each / bare:.1f}x)" for each in ours))
 

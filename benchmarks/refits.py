@@ -1,119 +1,29 @@
 """Time simulation, exhaustive selection and drop-one tests beside warm-started NumPy Newton and SciPy loops.
 
-    python benchmarks/refits.py
-
 With MAXENT_JAX_CORPUS set, the published Hungarian and Shona files replace their stand-ins. The faster loop counts.
 The loops use one BLAS thread and do not merge equal tableaux; a slow one runs an even sample of its fits and is scaled
 up. The error is the most that one of our fits falls short of the better loop, as a multiple of the promised tolerance.
 """
 
-import os
-import time
 import tracemalloc
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import scipy.linalg
-import scipy.optimize
 import threadpoolctl
 
 import maxent_jax as mx
+from benchmarks.data import hungarian, shona, simulated
+from benchmarks.loops import Loss, newton, quasi_newton
+from benchmarks.timing import timed
 
-SIMULATIONS, SAMPLE, REPEATS = 10_000, 256, 3
-
-
-class Loss:
-    """Minus the MaxEnt log likelihood, plus a Gaussian penalty, for tableaux of equal size on adjacent rows."""
-
-    def __init__(self, violations, counts, sigma=np.inf):
-        self.violations, self.counts, self.precision = violations, counts, sigma**-2
-        self.flat = violations.reshape(counts.size, -1)
-        self.totals, self.observed = counts.sum(0), counts.ravel() @ self.flat
-
-    def __call__(self, weights):
-        score = -(self.flat @ weights).reshape(self.counts.shape)
-        top = score.max(0)
-        mass = np.exp(score - top)
-        total = mass.sum(0)
-        self.p = mass / total
-        self.expected = (self.p * self.totals).ravel()
-        value = self.observed @ weights + self.totals @ (top + np.log(total)) + self.precision * weights @ weights / 2
-        return value, self.observed - self.expected @ self.flat + self.precision * weights
-
-    def hessian(self):
-        means = np.einsum("ct,ctk->tk", self.p, self.violations)
-        matrix = (self.flat.T * self.expected) @ self.flat - (means.T * self.totals) @ means
-        return matrix + (self.precision + 1e-8) * np.eye(len(matrix))
-
-
-def newton(loss, weights):
-    value, gradient = loss(weights)
-    for _ in range(200):
-        free = (weights > 1e-9) | (gradient < 0)
-        if not free.any():
-            break
-        step = np.zeros_like(weights)
-        factor = scipy.linalg.cho_factor(loss.hessian()[np.ix_(free, free)], check_finite=False)
-        step[free] = -scipy.linalg.cho_solve(factor, gradient[free], check_finite=False)
-        is_last = -gradient @ step < 1e-8 * max(1, value)
-        for size in 0.5 ** np.arange(40):
-            trial = np.maximum(weights + size * step, 0)
-            trial_value, trial_gradient = loss(trial)
-            if trial_value <= value * (1 + 1e-14):
-                break
-        weights, value, gradient = trial, trial_value, trial_gradient
-        if is_last:
-            break
-    return weights, value
-
-
-def quasi_newton(loss, weights):
-    if not len(weights):
-        return weights, loss(weights)[0]
-    found = scipy.optimize.minimize(loss, weights, jac=True, method="L-BFGS-B", bounds=scipy.optimize.Bounds(0))
-    return found.x, found.fun
+SIMULATIONS, SAMPLE = 10_000, 256
 
 
 def arrays(frame, candidates):
     """Violations (candidate, tableau, constraint) and counts (candidate, tableau)."""
     numbers = frame.iloc[:, 2:].to_numpy(float).reshape(-1, candidates, frame.shape[1] - 2).swapaxes(0, 1)
     return numbers[..., 1:].copy(), numbers[..., 0].copy()
-
-
-def simulated(rng, violations, tokens):
-    """A frame for violations (tableau, candidate, constraint), with tokens from a MaxEnt grammar."""
-    tableaux, candidates, size = violations.shape
-    p = np.exp(-violations @ rng.uniform(0.3, 1.5, size))
-    counts = rng.multinomial(tokens, p / p.sum(1, keepdims=True)).ravel()
-    rows = np.arange(tableaux * candidates)
-    labels = pd.DataFrame({"Input": (rows // candidates).astype(str), "Output": rows.astype(str), "Frequency": counts})
-    return labels.join(pd.DataFrame(violations.reshape(-1, size)).add_prefix("C"))
-
-
-def published(name):
-    folder = os.environ.get("MAXENT_JAX_CORPUS")
-    return mx.read_tableaux(Path(folder, name)).drop(columns="Tableau", errors="ignore") if folder else None
-
-
-def hungarian():
-    """1,703 forced choices between two suffixes, for stems of 100 kinds."""
-    if (frame := published("sample_hu_wug.txt")) is None:
-        rng = np.random.default_rng(0)
-        kinds = (rng.random((100, 1, 10)) < 0.35) * (np.arange(10) % 2 == np.arange(2)[:, None])
-        frame = simulated(rng, kinds[rng.integers(100, size=1703)].astype(int), 1)
-    return frame
-
-
-def timed(call, repeats=REPEATS):
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - began)
-    return min(seconds), result
 
 
 def race(name, ours, loop, share, error):
@@ -164,7 +74,7 @@ def simulation():
 
 def subsets():
     rng = np.random.default_rng(0)
-    frame = simulated(rng, rng.poisson(0.5, (40, 4, 12)), 30)
+    frame = simulated(rng, np.full(40, 4), rng.poisson(0.5, (160, 12)), 30)
     violations, counts = arrays(frame, 4)
     index = np.arange(2**12).reshape(-1, 32)[::8].ravel()  # Runs of neighbours, for their warm starts.
     masks = ((index ^ (index >> 1))[:, None] >> np.arange(12) & 1).astype(bool)
@@ -185,8 +95,7 @@ def subsets():
 
 
 def drop_one(sigma):
-    frame = published("Shona_tableaux.csv")
-    frame = mx.datasets.shona() if frame is None else frame
+    frame = shona()
     violations, counts = arrays(frame, 5)
     size = violations.shape[2]
 
