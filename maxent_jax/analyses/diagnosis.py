@@ -75,6 +75,8 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     notes = np.full(size, "", dtype=object)
     for ridge in ridges:
         notes[ridge.columns] = np.where(is_flat[ridge.columns], NOT_IDENTIFIED, NEEDS_PRIOR)
+    is_redundant = notes == NEEDS_PRIOR
+    is_redundant &= isinstance(prior, Gaussian)  # Other priors may have no curvature with which to settle it either.
     for kink in [] if prior is None else prior.kinks():
         notes[weights == np.asarray(kink)] = ON_KINK
     notes[(weights <= problem.lower) | (weights >= problem.upper)] = ON_BOUND
@@ -83,7 +85,9 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     notes[divergent] = DIVERGENT
     notes[~is_free] = FIXED
 
-    inside = np.flatnonzero(~np.isin(notes, [FIXED, ON_BOUND, ON_KINK]))
+    # A bound does not settle a ridge: holding one of its weights there would make the others look well determined.
+    is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
+    inside = np.flatnonzero(~is_held)
     matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
     matrix = (matrix[:size, :size] + _prior_curvature(prior, weights))[np.ix_(inside, inside)]
     std_errors = np.full(size, np.nan)
