@@ -20,6 +20,8 @@ from .analyses.temperature import Temperature as Temperature
 from .analyses.temperature import fit_temperature as fit_temperature
 from .analyses.to_arrays import Arrays as Arrays
 from .analyses.to_arrays import to_arrays as to_arrays
+from .analyses.tuning.tune import Tuning as Tuning
+from .analyses.tuning.tune import tune_prior as tune_prior
 from .core.cache import use_compilation_cache as use_compilation_cache
 from .display.plots import plot_resamples as plot_resamples
 from .errors import ConvergenceWarning as ConvergenceWarning

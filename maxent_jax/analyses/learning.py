@@ -1,10 +1,8 @@
 """Simulate learners who adjust their weights a few tokens at a time."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -14,17 +12,15 @@ from maxent_jax.analyses.names import per_constraint, whole_number
 from maxent_jax.analyses.options import FitAndPriorOptions, takes
 from maxent_jax.analyses.problem import Problem
 from maxent_jax.analyses.report import Report, Reported
-from maxent_jax.core.gradual import Learner, Lessons, Limits, alias_table, programs
+from maxent_jax.core.gradual import Learner, Lessons, Limits, Rows, alias_table, simulate
 from maxent_jax.core.noisy_grammar import Noisy
-from maxent_jax.core.placement import local_device
 from maxent_jax.errors import ConvergenceWarning, InputError
 from maxent_jax.tableaux.shapes import round_up
 from maxent_jax.tableaux.table import Table
 
 MAX_BYTES = 2**32
-CALL_FLOATS = 2**22
-"""The numbers that one compiled call works through: milliseconds' worth, since it cannot be interrupted."""
-MAX_CALL_STEPS = 4096
+MAX_DENSITY = 0.1
+"""If no candidate violates more than this share of the constraints, lists of violations are faster than full rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,14 +109,12 @@ def learn(
         )
 
     recorded = np.append(np.arange(record_every, steps, record_every), steps)
-    history, kept = np.empty((len(recorded), learners, len(start))), 0
-    limits = Limits(problem.lower, problem.upper, single_prior(table, chosen), 1 / table.counts.sum())  # type: ignore[arg-type]
-    with Progress(steps, "step") as progress:
-        for done, weights in _simulate(problem, optimizer, limits, start, steps, (learners, batch_size)):
-            wanted = recorded[kept : np.searchsorted(recorded, done + len(weights), side="right")]
-            history[kept : kept + len(wanted)] = weights if record_every == 1 else weights[wanted - done - 1]
-            kept += len(wanted)
-            progress(len(weights))
+    lessons, candidates = _lessons(problem)
+    learner = Learner.of(problem.grammar, candidates, batch_size, optimizer)
+    restraints: Any = problem.lower, problem.upper, single_prior(table, chosen), 1 / table.counts.sum()
+    keys = np.random.default_rng(int(chosen.seed)).integers(2**64, size=learners, dtype=np.uint64)
+    with Progress(steps * learners, "step") as progress:
+        history = simulate(learner, lessons, Limits(*restraints), start, keys, recorded, progress)
     if lost := np.sum(~np.isfinite(history[-1]).all(1)):
         warn(
             f"{lost} of {learners} learners ended without finite weights. Lower the learning rate.", ConvergenceWarning
@@ -153,13 +147,23 @@ def _lessons(problem: Problem) -> tuple[Lessons, int]:
     room = (0, round_up(len(slots) + candidates, least=64, steps=1) - len(slots))
     threshold, alias = alias_table(np.pad(compiled.counts[slots], room))
     tokens = np.pad(np.stack([first, size, position], 1).astype(np.int32), (room, (0, 0)))
+    violations = table.violations[rows]
+    violations -= np.repeat(np.minimum.reduceat(violations, firsts), sizes, axis=0)
     arrays: Any = (
-        np.pad(table.violations[rows] - table.violations[rows[first]], (room, (0, 0))),
+        _rows(np.pad(violations, (room, (0, 0))), may_list=not isinstance(problem.grammar, Noisy)),
         _first_parses(table, compiled.slot, rows, position, room),
         threshold,
         np.stack([tokens, tokens[alias]], 1),
     )
     return Lessons(*arrays), candidates
+
+
+def _rows(violations: Any, *, may_list: bool) -> Rows:
+    entries = max(1, np.count_nonzero(violations, axis=1).max())
+    if not may_list or entries > MAX_DENSITY * violations.shape[1]:
+        return Rows(violations, None)
+    constraints: Any = np.argsort(violations == 0, axis=1, kind="stable")[:, :entries].astype(np.int32)
+    return Rows(np.take_along_axis(violations, constraints, 1), constraints)
 
 
 def _first_parses(
@@ -170,31 +174,3 @@ def _first_parses(
     by_slot = np.zeros(slot.max() + 1, np.int32)
     by_slot[slot[rows]] = position
     return np.pad(by_slot[slot[table.first_parse[rows]]], room)
-
-
-def _simulate(
-    problem: Problem, optimizer: Any, limits: Limits, start: np.ndarray, steps: int, shape: tuple[int, int]
-) -> Iterator[tuple[int, np.ndarray]]:
-    """A stretch at a time: the steps taken before it, and its weights (step, learner, constraint)."""
-    lessons, candidates = _lessons(problem)
-    grammar, size = problem.grammar, len(start)
-    floats = grammar.rule.workspace(candidates, size) if isinstance(grammar, Noisy) else candidates * size
-    floats *= shape[0] * shape[1]
-    stretch = int(np.clip(CALL_FLOATS // floats, 1, MAX_CALL_STEPS))
-    begin, advance = programs(Learner.of(grammar, candidates, optimizer))
-    rng = np.random.default_rng(problem.options.seed)  # Several times as fast as JAX's generator on a CPU.
-    with jax.enable_x64(True):
-        fixed = lessons, limits, np.tile(start, (shape[0], 1))
-        lessons, limits, weights = jax.device_put(fixed, local_device(2e-9 * floats * steps))
-        carry = weights, begin(weights)
-
-    running = None
-    for done in range(0, steps, stretch):
-        count, draws = min(stretch, steps - done), np.empty((stretch, *shape))
-        rng.random(out=draws[:count])
-        with jax.enable_x64(True):
-            carry, weights = advance(lessons, limits, carry, draws, count)
-        if running is not None:  # The last stretch is stored while this one runs.
-            yield done - stretch, np.asarray(running)
-        running = weights
-    yield done, np.asarray(running)[:count]

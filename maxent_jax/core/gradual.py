@@ -1,7 +1,10 @@
 """Gradual learning: many learners at once, each taking optimiser steps on tokens of its own."""
 
 import functools
+import math
+import threading
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -9,18 +12,40 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array, lax
 
-from maxent_jax.core.arrays import Dense, Tableaux
+from maxent_jax.core.arrays import Dense, Tableaux, product
+from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.grammars import Context, Grammar
+from maxent_jax.core.noisy_grammar import Noisy
+from maxent_jax.core.placement import Costs, local_device, place
 from maxent_jax.core.priors import Prior
+
+STEP_FLOATS = 2**14
+"""On a CPU, learners go in groups whose steps touch about this many numbers, and so stay in the cache."""
+CALL_FLOATS = 2**22
+"""The numbers that one compiled call works through: milliseconds' worth, since it cannot be interrupted."""
+MAX_CALL_STEPS = 2048
+
+
+class Rows(NamedTuple):
+    """Violations a row a candidate, the layout in which one tableau is cheap to fetch. Only MaxEnt can read it."""
+
+    values: Array  # (row, constraint), or (row, entry)
+    constraints: Array | None
+    """(row, entry): whose violations the values are, if only those that are not 0 are listed."""
+
+    def harmony(self, weights: Array, data: Tableaux) -> Array:
+        if self.constraints is None:
+            return product(self.values, weights)
+        violated = weights.at[self.constraints].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return functools.reduce(jnp.add, jnp.unstack(self.values * violated, axis=1))  # This fuses; a sum would not.
 
 
 class Lessons(NamedTuple):
     """Tableaux end to end, and an urn of observed outputs from which a draw costs the same however full it is."""
 
-    violations: Array  # (row, constraint), with room for a window to overrun the last tableau
+    violations: Rows  # with room for a window to overrun the last tableau
     first_parse: Array | None  # (row,): a position within the tableau
     threshold: Array  # (output,): see `alias_table`
     tokens: Array  # (output, 2, 3): for itself and its alias, the tableau's first row and size, and its position there
@@ -66,16 +91,19 @@ class Learner:
 
     grammar: Grammar
     candidates: int
+    batch_size: int
     recipe: Hashable
     optimizer: Any = field(compare=False)
 
     @classmethod
-    def of(cls, grammar: Grammar, candidates: int, optimizer: Any) -> "Learner":
+    def of(cls, grammar: Grammar, candidates: int, batch_size: int, optimizer: Any) -> "Learner":
+        import optax
+
         try:
             recipe = _recipe(optimizer)
         except ValueError:  # A closure with an empty cell.
             recipe = id(optimizer)
-        return cls(grammar, candidates, recipe, optax.with_extra_args_support(optimizer))
+        return cls(grammar, candidates, batch_size, recipe, optax.with_extra_args_support(optimizer))
 
     def log_probability(self, weights: Array, lessons: Lessons, draw: Array) -> Array:
         """That of the token that a uniform draw picks."""
@@ -87,9 +115,9 @@ class Learner:
             return lax.dynamic_slice_in_dim(rows, first, self.candidates, allow_negative_indices=False)
 
         position, ones = jnp.arange(self.candidates), jnp.ones_like(weights)
-        tableau = Tableaux(
-            _Window(window(lessons.violations).T), position < size, ones, ones[0], None, ((self.candidates, 1),)
-        )
+        rows = jax.tree.map(window, lessons.violations)
+        violations: Any = Dense(rows.values.T) if isinstance(self.grammar, Noisy) else rows
+        tableau = Tableaux(violations, position < size, ones, ones[0], None, ((self.candidates, 1),))
         log_p = self.grammar.log_probabilities(weights, tableau, Context(ones, weights))
         if lessons.first_parse is None:
             return jnp.sum(jnp.where(position == observed, log_p, 0))
@@ -109,25 +137,83 @@ class Learner:
         return jnp.clip(weights + change, limits.lower, limits.upper), state
 
 
-class _Window(Dense):
-    """One token's tableau. A batch of such small products is slower than the same sums written out."""
-
-    def harmony(self, weights: Array, data: Tableaux) -> Array:
-        return jnp.sum(self.matrix.T * weights[None], axis=1)
+def uniform(keys: Array, counters: Array) -> Array:
+    """(key, counter): numbers in [0, 1) from SplitMix64 (Steele, Lea and Flood 2014), many times cheaper than Threefry."""
+    bits = keys[:, None] + counters.astype(jnp.uint64)[None] * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ (bits >> shift)) * np.uint64(factor)
+    return lax.bitcast_convert_type((bits ^ (bits >> 31)) >> 12 | np.uint64(0x3FF << 52), jnp.float64) - 1
 
 
 @functools.lru_cache(maxsize=32)
-def programs(learner: Learner) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _programs(learner: Learner, stretch: int, device: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Two compiled functions: the learners' first optimiser states, and `advance`."""
 
-    def advance(lessons: Lessons, limits: Limits, carry: Any, draws: Array, count: Array) -> tuple[Any, Array]:
-        """Take `count` steps on draws (step, learner, token). Returns the new carry, and the weights after each step."""
+    def advance(lessons: Lessons, limits: Limits, keys: Array, carry: Any, span: Array) -> tuple[Any, Array]:
+        """Take the steps from ``span[0]`` up to ``span[1]``. Returns the new carry, and the weights after each."""
         step = jax.vmap(functools.partial(learner.step, lessons, limits))
 
         def one(index: Array, loop: tuple[Any, Array]) -> tuple[Any, Array]:
-            weights, state = step(*loop[0], draws[index])
-            return (weights, state), lax.dynamic_update_index_in_dim(loop[1], weights, index, 0)
+            weights, state = step(*loop[0], uniform(keys, index * learner.batch_size + jnp.arange(learner.batch_size)))
+            trail = lax.dynamic_update_index_in_dim(loop[1], weights, index - span[0], 0, allow_negative_indices=False)
+            return (weights, state), trail
 
-        return lax.fori_loop(0, count, one, (carry, jnp.empty((len(draws), *carry[0].shape))))
+        return lax.fori_loop(span[0], span[1], one, (carry, jnp.empty((stretch, *carry[0].shape))))
 
-    return jax.jit(jax.vmap(learner.optimizer.init)), jax.jit(advance)
+    return jax.jit(jax.vmap(learner.optimizer.init)), compile_for(device, advance, is_heavy=True)
+
+
+def simulate(
+    learner: Learner,
+    lessons: Lessons,
+    limits: Limits,
+    start: np.ndarray,
+    keys: np.ndarray,
+    recorded: np.ndarray,
+    progress: Callable[[int], object],
+) -> np.ndarray:
+    """The weights (step, learner, constraint) after the `recorded` steps, for one learner a random key.
+
+    `progress` hears how many learners' steps each call has taken.
+    """
+    grammar, size, steps = learner.grammar, len(start), int(recorded[-1])
+    floats = (
+        grammar.rule.workspace(learner.candidates, size)
+        if isinstance(grammar, Noisy)
+        else learner.candidates * lessons.violations.values.shape[1]
+    )
+    floats = size + floats * learner.batch_size
+    seconds = 1e-9 * floats * steps
+    threads = place(Costs(seconds / 3, 0, 0, 8 * floats), len(keys)).threads
+    device = local_device(seconds * len(keys) / threads)
+    scale = 1 if device.platform == "cpu" else 256
+    width = math.ceil(len(keys) / threads / math.ceil(len(keys) * floats / (threads * scale * STEP_FLOATS)))
+    stretch = int(
+        np.clip(scale * CALL_FLOATS // (floats * width), 1, MAX_CALL_STEPS // (1 + width * size // 256 // scale) + 1)
+    )
+    begin, advance = _programs(learner, stretch, device)
+    history, stop, ready = np.empty((len(recorded), len(keys), size)), threading.Event(), threading.Lock()
+    with jax.enable_x64(True):
+        lessons, limits, weights = jax.device_put((lessons, limits, np.tile(start, (width, 1))), device)
+        first = weights, begin(weights)
+
+    def teach(group: int) -> None:
+        own, carry = history[:, group : group + width], first
+        padded = np.resize(keys[group : group + width], width)
+        for done in range(0, steps, stretch):
+            if stop.is_set():
+                return
+            span = np.array([done, min(done + stretch, steps)])
+            with jax.enable_x64(True), ready:  # Dispatch returns at once; the lock keeps threads from compiling twice.
+                carry, trail = advance(lessons, limits, padded, carry, span)
+            kept = slice(*np.searchsorted(recorded, span, side="right"))
+            rows = slice(span[1] - done) if len(recorded) == steps else recorded[kept] - done - 1
+            own[kept] = np.asarray(trail)[rows, : own.shape[1]]
+            progress(int(span[1] - done) * own.shape[1])
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(teach, range(0, len(keys), width)))
+        finally:
+            stop.set()
+    return history

@@ -1,0 +1,95 @@
+"""Time `tune_prior` beside a 100-point search, and `learn` beside a NumPy loop vectorised over learners.
+
+    python benchmarks/tuning.py [tune] [learn]
+
+With MAXENT_JAX_CORPUS set, the published Shona file replaces the bundled tableaux. The loops use one BLAS thread.
+"""
+
+import os
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import optax
+import threadpoolctl
+
+import maxent_jax as mx
+
+RATE = 0.1
+
+
+def race(ours, baseline, repeats):
+    """Our first time, the best warm time of each, and their results. They take turns, to share any other load."""
+    seconds, results = np.zeros((repeats + 1, 2)), [None, None]
+    for repeat, which in np.ndindex(seconds.shape):
+        began = time.perf_counter()
+        results[which] = (ours, baseline)[which]()
+        seconds[repeat, which] = time.perf_counter() - began
+    warm, other = seconds[1:].min(0)
+    return f"first {seconds[0, 0]:5.2f} s  warm {warm:7.4f} s  baseline {other:7.4f} s  {other / warm:5.1f}x", *results
+
+
+def shona():
+    folder = os.environ.get("MAXENT_JAX_CORPUS")
+    return mx.read_tableaux(Path(folder, "Shona_tableaux.csv")) if folder else mx.datasets.shona()
+
+
+def tune(seed):
+    frame = shona()
+    folds = mx.cross_validate(frame, sigma_values=[1], seed=seed).held_out
+    search = partial(mx.cross_validate, frame, folds=folds)
+    times, tuned, _ = race(
+        partial(mx.tune_prior, frame, folds=folds), partial(search, sigma_values=np.geomspace(0.5, 100, 100)), 15
+    )
+    lead = tuned.score - search(sigma_values=np.geomspace(0.5, 100, 1000)).best["mean_ll_test"]
+    print(f"{f'Tune sigma on Shona, folds {seed}':44} {times}  score {lead:+.1e} against 1,000 points", flush=True)
+
+
+def numpy_learners(arrays, steps, learners, batch_size):
+    """Stochastic gradient descent on tableaux of equal size, with every token drawn in advance."""
+    violations, counts = arrays.violations, arrays.counts
+    _, candidates, size = violations.shape
+    urn = np.repeat(np.arange(counts.size), counts.ravel().astype(int))
+    tokens = urn[np.random.default_rng(1).integers(len(urn), size=(steps, learners, batch_size))]
+    # Measured from the observed candidate, expected violations are the whole gradient.
+    relative = (violations[:, None] - violations[:, :, None]).reshape(-1, candidates, size)
+    weights, history = np.zeros((learners, size)), np.empty((steps, learners, size))
+    with threadpoolctl.threadpool_limits(1):
+        for step, drawn in enumerate(tokens):
+            seen = relative.take(drawn, axis=0).reshape(learners, -1, size)
+            mass = np.exp(-(seen @ weights[..., None])).reshape(learners, batch_size, candidates)
+            mass *= RATE / batch_size / np.einsum("lbc->lb", mass)[..., None]
+            weights = np.maximum(weights + (mass.reshape(learners, 1, -1) @ seen)[:, 0], 0, out=history[step])
+    return history
+
+
+def learn(name, frame, steps, learners, batch_size=1):
+    times, ours, theirs = race(
+        lambda: mx.learn(frame, optax.sgd(RATE), steps=steps, learners=learners, batch_size=batch_size),
+        partial(numpy_learners, mx.to_arrays(frame), steps, learners, batch_size),
+        5,
+    )
+    ours, theirs = ours.weights[:, -1], theirs[-1]
+    error = np.sqrt((ours.var(0) + theirs.var(0)) / learners) + 1e-12
+    gap = np.max(np.abs(ours.mean(0) - theirs.mean(0)) / error)
+    case = f"{name}: {learners:,} x {steps:,} steps x {batch_size}"
+    print(f"{case:44} {times}  final means within {gap:.1f} standard errors", flush=True)
+
+
+def main(parts=("tune", "learn")):
+    if "tune" in parts:
+        for seed in range(3):
+            tune(seed)
+    if "learn" in parts:
+        learn("Learn French", mx.datasets.french_onsets(), 10_000, 10)
+        learn("Learn French", mx.datasets.french_onsets(), 5000, 100)
+        learn("Learn French", mx.datasets.french_onsets(), 2000, 1000)
+        learn("Learn Shona", shona(), 2000, 100)
+        learn("Learn Shona", shona(), 500, 100, 16)
+        learn("Learn Shona", shona(), 300, 1000)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ("tune", "learn"))

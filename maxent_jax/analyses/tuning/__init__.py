@@ -1,0 +1,1 @@
+"""Tune a prior: `space` says what may vary, `criterion` scores it, and `search` finds the best."""

@@ -1,0 +1,143 @@
+"""Maximise a criterion that has kinks and several peaks: grids first, then gradients, always a batch at a time."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from maxent_jax.analyses.tuning.criterion import Criterion, Trial
+from maxent_jax.core.placement import local_device
+
+COARSE = 9
+"""The fewest points in the first grid. A range of more than four decades gets two a decade."""
+SPLIT = 8
+"""The parts into which the second grid cuts each promising interval of the first."""
+MAX_ROUNDS = 12
+CROSSED = 200
+"""The most points in a grid over several parameters."""
+STEP_SIZES = 2.0 ** np.array([[1, 0, -1, -2], [-3, -4, -6, -8]])
+"""The multiples of a step to try at once, and then those to try if none of them helps."""
+PATIENCE = 3
+
+
+def best_of(trials: list[Trial]) -> Trial:
+    """The first trial with the highest score."""
+    return max(trials, key=lambda trial: trial.score)
+
+
+def along_line(criterion: Criterion) -> list[Trial]:
+    """Search the whole range of the first parameter, with its groups tied. Returns every trial, in order along it."""
+    space = criterion.space
+    is_moved = np.arange(len(space.given)) < space.parameters[0].axes.stop
+    low, high = space.bounds[:, 0]
+    trials: dict[float, Trial] = {}
+    slopes: dict[float, float] = {}
+
+    def add(places: np.ndarray, near: Trial | None = None) -> tuple[np.ndarray, np.ndarray]:
+        trials.update(zip(places, criterion(np.where(is_moved, places[:, None], space.given), near), strict=True))
+        x = np.array(sorted(trials))
+        return x, np.array([trials[place].score for place in x])
+
+    decades = (high - low) / math.log(10) if space.is_log[0] else 0
+    x, y = add(np.linspace(low, high, max(COARSE, round(2 * decades) + 1)))
+    for _ in range(MAX_ROUNDS if np.isfinite(y.max()) else 0):
+        goal = y.max() + criterion.tolerance(y.max())
+        left = np.flatnonzero(_ceilings(x, y) > goal)
+        is_wide = x[left + 1] - x[left] > (high - low) / (COARSE - 1) / SPLIT * 1.5 / max(1, decades / 4)
+        if is_wide.any():
+            places = np.linspace(x[left[is_wide]], x[left[is_wide] + 1], SPLIT + 1)[1:-1].ravel()
+        else:
+            if wanted := [place for place in x[np.union1d(left, left + 1)] if place not in slopes]:
+                slopes.update(
+                    zip(wanted, criterion.gradients([trials[place] for place in wanted]) @ is_moved, strict=True)
+                )
+            ends = ((x[i : i + 2], y[i : i + 2], [slopes[x[i]], slopes[x[i + 1]]]) for i in left)
+            places = np.array([place for end in ends for place in _peaks(*end, goal)])
+        if not len(places := np.setdiff1d(places, x)):
+            break
+        x, y = add(places, trials[x[np.searchsorted(x, places[0]) - 1]])
+    return [trials[place] for place in x]
+
+
+def _ceilings(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """For each interval, the highest score that it plausibly holds, if the bends at its ends were one kink within it."""
+    y = np.maximum(y, y[np.isfinite(y)].min())
+    widths = np.diff(x)
+    bends = np.pad(np.abs(np.diff(np.diff(y) / widths)), 1, mode="edge")
+    jump, rise = bends[:-1] + bends[1:] + 1e-300, np.abs(np.diff(y))
+    # Without a kink sharp enough to turn the chord's slope round, the higher end is the highest point.
+    return np.maximum(y[:-1], y[1:]) + np.maximum(jump * widths - rise, 0) ** 2 / (4 * jump * widths)
+
+
+def _peaks(x: np.ndarray, y: np.ndarray, slopes: list[float], goal: float) -> list[float]:
+    """Where the scores and slopes at an interval's ends suggest a score above `goal`, at a smooth peak or at a kink."""
+    if not np.isfinite(y).all():
+        return [x.mean()]
+    width, rise = x[1] - x[0], y[1] - y[0]
+    first, last = slopes[0] * width, slopes[1] * width
+    t = np.linspace(0, 1, 65)[1:-1]
+    cubic = y[0] + t * (rise + (1 - t) * ((first - rise) * (1 - t) + (rise - last) * t))
+    places = [t[cubic.argmax()]] if cubic.max() > goal else []
+    if first > 0 > last and 0 < (crossing := (rise - last) / (first - last)) < 1 and y[0] + first * crossing > goal:
+        places += [crossing, t[cubic.argmax()]]
+    return [x[0] + width * place for place in places]
+
+
+def across_grid(criterion: Criterion) -> Trial:
+    """The best point of a grid over all the parameters, each with its groups tied."""
+    space = criterion.space
+    sizes = [len(parameter.patterns) for parameter in space.parameters]
+    side = min(COARSE, max(2, int(CROSSED ** (1 / len(sizes)))))
+    shares = np.array(list(itertools.product((np.arange(side) + 0.5) / side, repeat=len(sizes))))
+    lower, upper = space.bounds
+    points = lower + np.repeat(shares, sizes, 1) * (upper - lower)
+    return best_of([best_of(criterion(part)) for part in np.array_split(points, math.ceil(len(points) / 32))])
+
+
+@functools.cache
+def _quasi_newton() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    import optax
+
+    transform = optax.scale_by_lbfgs()
+    return jax.jit(transform.init), jax.jit(transform.update)
+
+
+def climb(criterion: Criterion, trial: Trial, steps: int) -> tuple[Trial, list[float], bool]:
+    """Ascend in all the values at once, by L-BFGS within the limits.
+
+    Returns the last trial, the score before and after each step, and whether it had stopped rising.
+    """
+    begin, update = _quasi_newton()
+    lower, upper = criterion.space.bounds
+    scores, state, was_free = [trial.score], None, None
+    while len(scores) <= steps:
+        point, gradient = trial.point, criterion.gradients([trial])[0]
+        is_free = np.where(gradient > 0, point < upper, point > lower) & (gradient != 0)
+        if not is_free.any():
+            return trial, scores, True
+        is_fresh = state is None or not np.array_equal(is_free, was_free)  # type: ignore[arg-type]
+        with jax.enable_x64(True), jax.default_device(local_device(0)):
+            move, state = update(-gradient * is_free, begin(point) if is_fresh else state, point)
+            move = -np.asarray(move) * is_free
+        if is_fresh or not move @ gradient > 0:  # A kink can leave the curvature pointing downhill.
+            move, is_fresh = gradient * is_free / np.abs(gradient[is_free]).max(), True
+        move, was_free = move / max(1, np.abs(move).max()), is_free
+
+        tolerance = criterion.tolerance(trial.score)
+        for sizes in STEP_SIZES:
+            new = best_of(criterion(np.clip(point + sizes[:, None] * move, lower, upper), trial))
+            if new.score > trial.score + tolerance / 10:
+                trial = new
+                scores.append(trial.score)
+                break
+        else:
+            if is_fresh:
+                return trial, scores, True
+            state = None
+        if len(scores) > PATIENCE and scores[-1] - scores[-1 - PATIENCE] < tolerance:
+            return trial, scores, True
+    return trial, scores, False
