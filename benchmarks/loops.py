@@ -31,7 +31,7 @@ class Loss:
 
 
 class RaggedLoss:
-    """The same for tableaux of any sizes, with sparse products where they pay. Set `counts` and `precision` to use it."""
+    """The same for tableaux of any sizes, with sparse products where they pay. Call `train_on` and set `precision`."""
 
     def __init__(self, frame):
         violations = frame.iloc[:, 3:].to_numpy(float)

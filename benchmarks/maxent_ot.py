@@ -36,7 +36,7 @@ def main():
     search, _ = timed(lambda: mx.cross_validate(frame, upper_bound=10), 5)
     ours = (model.weights**2).sum() / 18 - model.loglik
     print(
-        f"One fit:      maxent.ot {one:7.3f} s, objective {objective:.6f}; ours, warm, {fit:.4f} s, objective {ours:.6f}"
+        f"One fit:      maxent.ot {one:7.3f} s, reaching {objective:.6f}; ours, warm, {fit:.4f} s, reaching {ours:.6f}"
     )
     print(f"5 x 26 fits:  maxent.ot {grid:7.3f} s; ours, warm, {search:.4f} s")
 

@@ -1,4 +1,4 @@
-"""Time and peak memory at ten times the rows, for 100,000 fits, and for 4,000 constraints. Each runs in a new process."""
+"""Time and peak memory at ten times the rows, for 100,000 fits, and for 4,000 constraints."""
 
 import sys
 
@@ -17,7 +17,7 @@ def measure(name, times):
     sigmas = np.geomspace(0.5, 100, points)
     seconds, search = timed(lambda: mx.cross_validate(frame, k, 0, sigmas, upper_bound=upper), 2)
     print(
-        f"{name:18}{len(frame):9,} rows {seconds:8.3f} s {peak_megabytes():6.0f} MB  converged: {search.converged.all()}"
+        f"{name:18}{len(frame):9,} rows {seconds:8.3f} s {peak_megabytes():6.0f} MB  converged {search.converged.all()}"
     )
 
 

@@ -75,8 +75,8 @@ def race(name):
         ]
         error = worst_error(search, frame, upper)
     print(
-        f"{name:12}{len(frame):7}{frame.shape[1] - 3:5}{k * points:7}{loops[0]:9.3f}{loops[1]:10.3f}{first:7.2f}{warm:8.3f}"
-        f"{min(loops) / warm:7.1f}{min(loops) / unmerged:10.1f}{error:7.2f}{megabytes:6.0f}"
+        f"{name:12}{len(frame):7}{frame.shape[1] - 3:5}{k * points:7}{loops[0]:9.3f}{loops[1]:11.3f}"
+        f"{first:8.2f}{warm:8.3f}{min(loops) / warm:7.1f}{min(loops) / unmerged:10.1f}{error:7.2f}{megabytes:6.0f}"
     )
 
 
