@@ -9,6 +9,7 @@ A step that fails is damped in proportion to the gradient (Doikov 2023), which i
 the optimum. A prior's kinks act as further bounds, so weights that belong on one land exactly on it.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -17,8 +18,9 @@ from jax import Array, lax
 
 from maxent_jax.core.arrays import Tableaux, product
 from maxent_jax.core.grammars import Context, Grammar, weigh
+from maxent_jax.core.pieces import Piece, find_piece
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.step import Factor, box_step, update_if
+from maxent_jax.core.step import Factor, Step, box_step, times, update_if
 
 MAX_ITERATIONS = 300
 MAX_POLISH = 12
@@ -111,156 +113,189 @@ def restart(memory: Memory, start: Array, wanted: Array) -> Memory:
     return memory._replace(point=Point(jnp.where(wanted, start, weights), jnp.where(wanted, -jnp.inf, values), slopes))
 
 
-def _piece(prior: Prior, weights: Array, gradient: Array, setting: Setting) -> tuple[Array | float, Array, Array]:
-    """The smooth piece of the penalty in which to step: the side to take at kinks, and its lower and upper bounds."""
-    lower, upper = setting.lower, setting.upper
-    if not prior.kinks():
-        return 0.0, lower, upper
-    downhill = gradient + jax.grad(prior.penalty)(weights) < 0
-    rising = (weights <= lower) | (downhill & (weights < upper))
-    for kink in prior.kinks():
-        is_below = (kink < weights) | ((kink == weights) & rising)
-        lower = jnp.where(is_below, jnp.maximum(lower, kink), lower)
-        upper = jnp.where(is_below, upper, jnp.minimum(upper, kink))
-    return jnp.where(rising, 1, -1).astype(weights.dtype), lower, upper
+class _Proposal(NamedTuple):
+    """A step, and what the model predicts of it."""
+
+    step: Step
+    trial: Array
+    move: Array
+    bend: Array  # the prior's curvature where it starts
+    promised: Array  # the fall in the objective
+    values: Array  # (2,): as in Point
+    drift: Array  # how far off the model's curvature may be, as a log ratio
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """What stays the same throughout one fit, and the steps of an iteration."""
+
+    grammar: Grammar
+    data: Tableaux
+    setting: Setting
+    prior: Prior
+    effort: Effort
+    context: Context
+    spread: Array
+    epsilon: float
+
+    def iterate(self, loop: _Loop) -> _Loop:
+        memory = loop.memory
+        has_trial = (loop.promised > 0) | jnp.isinf(memory.point.values[0])
+        point, radius = update_if(has_trial, lambda: self.try_trial(loop), (memory.point, loop.radius))
+        is_damped = radius < UNDAMPED
+        waste = memory.waste + (has_trial & (loop.solution.evaluations > 0))
+        memory, drift, is_renewed = self.renew_curvature(memory._replace(point=point, waste=waste), is_damped)
+
+        piece = find_piece(self.prior, point.weights, -point.slopes[0], self.setting.lower, self.setting.upper)
+        steepest = jnp.max(piece.free_slope / self.spread)
+        damping = jnp.where(is_damped, steepest / radius, 0) * self.spread**2
+        memory, proposal = self.propose(memory, piece, damping, drift, is_renewed)
+
+        objective = self.prior.penalty(point.weights) - point.values[0]
+        allowed = 1e-6 + max(1e-10, 100 * self.epsilon) * jnp.abs(objective)
+        is_sound = proposal.step.solved & jnp.isfinite(proposal.promised + point.values[0])
+        shortfall = jnp.maximum(self.shortfall(piece, proposal, allowed), self.overlooked(piece, proposal) / allowed)
+        shortfall = jnp.where(is_sound, shortfall, jnp.inf)
+
+        # Damping hides slopes in flat directions, so a convex fit must finish without it.
+        radius = jnp.where(is_damped & (shortfall <= MARGIN), UNDAMPED, radius)
+        hidden = jnp.inf if self.grammar.is_convex(self.data) and self.prior.convex else steepest / allowed
+        shortfall = jnp.maximum(shortfall, jnp.where(is_damped, hidden, 0))
+        radius = jnp.where(is_sound, radius, jnp.minimum(radius, 64) / 4)
+
+        is_trusted = (shortfall <= 1) & (self.reach(proposal.move) < 1)
+        solution = Solution(
+            jnp.where(is_trusted, proposal.trial, point.weights),
+            *jnp.where(is_trusted, proposal.values, point.values),
+            objective - jnp.where(is_trusted, proposal.promised, 0),
+            shortfall,
+            loop.solution.evaluations + has_trial,
+        )
+        promised = jnp.where(is_sound, jnp.maximum(proposal.promised, self.epsilon**2), 0)
+        polished = loop.polished + (shortfall <= MARGIN)
+        return _Loop(memory, proposal.trial, promised, radius, loop.iteration + 1, polished, solution)
+
+    def is_unfinished(self, loop: _Loop) -> Array:
+        is_hopeless = jnp.isneginf(loop.solution.loglik)
+        goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, self.effort.strictness, 1)
+        return ~(loop.solution.shortfall <= goal) & (loop.iteration < MAX_ITERATIONS) & ~is_hopeless
+
+    def length(self, move: Array) -> Array:
+        return jnp.max(self.spread * jnp.abs(move))
+
+    def reach(self, move: Array) -> Array:
+        """About how far a difference in harmony moves, at most. Curvature changes by at most its exponential."""
+        return self.data.load * self.length(move)
+
+    def evaluate(self, weights: Array) -> Point:
+        log_p, pull_back = jax.vjp(lambda w: self.grammar.log_outputs(w, self.data, self.context), weights)
+        both = self.setting.counts, self.setting.held_out
+        return Point(weights, jnp.stack([weigh(n, log_p) for n in both]), jnp.stack([pull_back(n)[0] for n in both]))
+
+    def try_trial(self, loop: _Loop) -> tuple[Point, Array]:
+        """Move to the trial point if it delivers enough of what the model promised, and adapt the damping."""
+        old, new = loop.memory.point, self.evaluate(loop.trial)
+        before, after = (self.prior.penalty(point.weights) - point.values[0] for point in (old, new))
+        noise = 50 * self.epsilon * (jnp.abs(after) + self.setting.counts.sum() * (1 + self.length(new.weights)))
+        gain = before - after + noise
+        accepted = jnp.isinf(before) | ((gain >= 0.1 * loop.promised) & jnp.isfinite(after + new.slopes[0].sum()))
+        wider = jnp.where(gain >= 0.7 * loop.promised, 8 * loop.radius, loop.radius)
+        narrower = jnp.fmin(jnp.minimum(loop.radius, 64), self.length(new.weights - old.weights)) / 4
+        point = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
+        return point, jnp.where(accepted, wider, narrower)
+
+    def renew_curvature(self, memory: Memory, is_damped: Array) -> tuple[Memory, Array, Array]:
+        """Measure the likelihood's curvature once its drift has cost as much. Also: the drift left, and whether."""
+        weights = memory.point.weights
+        drift = self.reach(weights - memory.measured_at)
+        renew = (drift > MAX_DRIFT) | ((drift > 0) & (is_damped | (memory.waste >= self.effort.renewal_cost)))
+        hessian, rounding = update_if(
+            renew,
+            lambda: self.grammar.curvature(weights, self.setting.counts, self.data, self.context),
+            (memory.hessian, memory.rounding),
+        )
+        measured_at, waste = jnp.where(renew, weights, memory.measured_at), jnp.where(renew, 0, memory.waste)
+        memory = memory._replace(hessian=hessian, rounding=rounding, measured_at=measured_at, waste=waste)
+        return memory, jnp.where(renew, 0, drift), renew
+
+    def to_add(self, memory: Memory, bend: Array, floor: Array, damping: Array) -> tuple[Array, Array]:
+        """What the model should add to the likelihood's curvature, and the relative error of what it adds now."""
+        if not self.prior.separable:
+            wanted = bend + jnp.diag(floor + damping)
+            return wanted, jnp.any(wanted != memory.added).astype(wanted.dtype)
+        # Where a penalty bends down its tangent lies above it, so after a failed step that is the safe model.
+        least = jnp.where((bend < 0) & (damping == 0), -memory.rounding, floor)
+        wanted = jnp.maximum(bend, least) + damping
+        return wanted, jnp.max(jnp.abs(wanted - memory.added) / (jnp.abs(wanted) + floor))
+
+    def propose(
+        self, memory: Memory, piece: Piece, damping: Array, drift: Array, is_renewed: Array
+    ) -> tuple[Memory, _Proposal]:
+        """Minimise the quadratic model within the piece, with the old factor if it still fits."""
+        weights, values, slopes = memory.point
+        # The floor keeps redundant constraints from making the model singular. It slows steps but moves no optimum.
+        floor = 500 * self.epsilon * memory.rounding + self.epsilon**2 * self.spread**2
+        bend = self.prior.curvature(weights, piece.side)
+        wanted, mismatch = self.to_add(memory, bend, floor, damping)
+        is_stale = is_renewed | ~(mismatch < 0.02)
+        added = jnp.where(is_stale, wanted, memory.added)
+
+        on_lower, on_upper = weights <= piece.lower, weights >= piece.upper
+        pinned = piece.blocked | ((on_lower | on_upper) & ~memory.factor.free)
+        step = box_step(
+            memory.hessian,
+            added,
+            piece.gradient,
+            below=piece.lower - weights,
+            above=piece.upper - weights,
+            side=jnp.where(pinned, jnp.where(on_lower, -1, 1), 0).astype(weights.dtype),
+            slack=floor / self.spread / 50,
+            probes=slopes,
+            factor=memory.factor,
+            is_stale=is_stale,
+        )
+        edge = jnp.where(step.side < 0, piece.lower, piece.upper)
+        trial = jnp.where(step.side == 0, jnp.clip(weights + step.move, piece.lower, piece.upper), edge)
+        move = trial - weights
+        promised = -product(piece.gradient + step.slope, step.move) / 2
+        values = (values + product(slopes, move)).at[0].add(-product(product(memory.hessian, move), move) / 2)
+        proposal = _Proposal(step, trial, move, bend, promised, values, drift + jnp.where(is_stale, 0, mismatch))
+        return memory._replace(added=added, factor=step.factor), proposal
+
+    def shortfall(self, piece: Piece, proposal: _Proposal, allowed: Array) -> Array:
+        """The error that the model of the likelihood leaves after the step, as a multiple of what is promised."""
+        step, reach = proposal.step, self.reach(proposal.move)
+        bent = jnp.abs(product(step.slope - piece.gradient, step.move))  # The step's squared length, in the model.
+        # The error left is the step's length times the relative error of the model along it.
+        contraction = 1.0 if self.grammar.is_sampled(self.data) else jnp.minimum(proposal.drift + reach, 1)
+        left = contraction * jnp.sqrt(bent)
+        objective = jnp.where(reach < 1, left**2, 2 * proposal.promised) / allowed
+        # A score moves with the weights to first order, and its correction is off by a second-order term.
+        error = left * jnp.sqrt(step.probed) + bent * jnp.maximum(step.probed[1], 1) / 2 + 1e-2 * reach**2
+        scores = jnp.max(error / (1e-4 + max(1e-8, 100 * self.epsilon) * jnp.abs(proposal.values)))
+        return jnp.maximum(objective, jnp.where(self.setting.held_out.sum() > 0, scores, 0))
+
+    def overlooked(self, piece: Piece, proposal: _Proposal) -> Array | float:
+        """What may be left to gain after the step because the penalty is no parabola: past a kink, say.
+
+        This is slope times distance. Slope squared over curvature would hide it where curvature is briefly huge.
+        """
+        if self.prior.quadratic and not self.prior.kinks():
+            return 0.0
+        slope = proposal.step.slope - piece.pull - times(proposal.bend, proposal.move)
+        after = find_piece(self.prior, proposal.trial, slope, self.setting.lower, self.setting.upper)
+        return product(after.free_slope, jnp.maximum(1 / self.spread, jnp.abs(proposal.move)))
 
 
 def minimise(
     grammar: Grammar, data: Tableaux, setting: Setting, prior: Prior, effort: Effort, memory: Memory, anchor: Array
 ) -> tuple[Solution, Memory]:
     """Minimise ``-loglik + penalty`` within the setting's bounds, from the point in `memory`."""
-    dtype = memory.point.weights.dtype
-    epsilon = float(jnp.finfo(dtype).eps)
-    context = Context(setting.present, anchor)
-    prior = prior.prepared(setting.present)
-    spread = grammar.spread(data)
-    is_convex = grammar.is_convex(data) and prior.convex
-    is_exact = prior.quadratic and not grammar.is_sampled(data)
-    tokens, held_out_tokens = setting.counts.sum(), setting.held_out.sum()
-
-    def length(move: Array) -> Array:
-        return jnp.max(spread * jnp.abs(move))
-
-    def evaluate(weights: Array) -> Point:
-        log_p, pull_back = jax.vjp(lambda w: grammar.log_outputs(w, data, context), weights)
-        both = setting.counts, setting.held_out
-        return Point(weights, jnp.stack([weigh(n, log_p) for n in both]), jnp.stack([pull_back(n)[0] for n in both]))
-
-    def try_trial(loop: _Loop) -> tuple[Point, Array]:
-        """Move to the trial point if it delivers enough of what the model promised, and adapt the damping."""
-        old, new = loop.memory.point, evaluate(loop.trial)
-        before, after = (prior.penalty(point.weights) - point.values[0] for point in (old, new))
-        noise = 50 * epsilon * (jnp.abs(after) + tokens * (1 + length(new.weights)))
-        gain = before - after + noise
-        accepted = jnp.isinf(before) | ((gain >= 0.1 * loop.promised) & jnp.isfinite(after + new.slopes[0].sum()))
-        wider = jnp.where(gain >= 0.7 * loop.promised, 8 * loop.radius, loop.radius)
-        narrower = jnp.fmin(jnp.minimum(loop.radius, 64), length(new.weights - old.weights)) / 4
-        point = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
-        return point, jnp.where(accepted, wider, narrower)
-
-    def iterate(loop: _Loop) -> _Loop:
-        memory = loop.memory
-        is_new = jnp.isinf(memory.point.values[0])
-        has_trial = (loop.promised > 0) | is_new
-        point, radius = update_if(has_trial, lambda: try_trial(loop), (memory.point, loop.radius))
-        weights, loglik = point.weights, point.values[0]
-        is_damped = radius < UNDAMPED
-
-        # Curvature changes by at most the factor exp(change in harmony). Renew it once that has cost as much as it would.
-        drift = data.load * length(weights - memory.measured_at)
-        waste = memory.waste + (has_trial & (loop.solution.evaluations > 0))
-        renew = (drift > MAX_DRIFT) | ((drift > 0) & (is_damped | (waste >= effort.renewal_cost)))
-        hessian, rounding = update_if(
-            renew, lambda: grammar.curvature(weights, setting.counts, data, context), (memory.hessian, memory.rounding)
-        )
-        drift = jnp.where(renew, 0, drift)
-
-        side, lower, upper = _piece(prior, weights, -point.slopes[0], setting)
-        penalty, pull = jax.value_and_grad(prior.penalty)(weights, side)
-        gradient = pull - point.slopes[0]
-        on_lower, on_upper = weights <= lower, weights >= upper
-        blocked = (on_lower & (gradient >= 0)) | (on_upper & (gradient <= 0))
-        steepest = jnp.max(jnp.where(blocked, 0, jnp.abs(gradient) / spread))
-
-        # The floor keeps redundant constraints from making the model singular. It slows steps but moves no optimum.
-        floor = 500 * epsilon * rounding + epsilon**2 * spread**2
-        damping = jnp.where(is_damped, steepest / radius, 0) * spread**2
-        bend = prior.curvature(weights, side)
-        if prior.separable:
-            wanted = jnp.where(bend < 0, jnp.maximum(bend, -rounding), jnp.maximum(bend, floor)) + damping
-            mismatch = jnp.max(jnp.abs(wanted - memory.added) / (jnp.abs(wanted) + floor))
-        else:
-            wanted = bend + jnp.diag(floor + damping)
-            mismatch = jnp.any(wanted != memory.added).astype(dtype)
-        is_stale = renew | ~(mismatch < 0.02)
-        added = jnp.where(is_stale, wanted, memory.added)
-        drift += jnp.where(is_stale, 0, mismatch)
-
-        pinned = blocked | ((on_lower | on_upper) & ~memory.factor.free)
-        step = box_step(
-            hessian,
-            added,
-            gradient,
-            below=lower - weights,
-            above=upper - weights,
-            side=jnp.where(pinned, jnp.where(on_lower, -1, 1), 0).astype(dtype),
-            slack=floor / spread / 50,
-            probes=point.slopes,
-            factor=memory.factor,
-            is_stale=is_stale,
-        )
-        trial = jnp.where(
-            step.side == 0, jnp.clip(weights + step.move, lower, upper), jnp.where(step.side < 0, lower, upper)
-        )
-        move = trial - weights
-        promised = -product(gradient + step.slope, step.move) / 2
-        bent = product(step.slope - gradient, step.move)  # The square of the step's length, in the model's metric.
-
-        # The error left after the step is its length times the relative error of the model along it.
-        reach = data.load * length(move)
-        contraction = jnp.minimum(drift + reach, 1) if is_exact else 1.0
-        left = contraction * jnp.sqrt(jnp.abs(bent))
-        values = point.values + product(point.slopes, move)
-        values = values.at[0].add(-product(product(hessian, move), move) / 2)
-        allowed = 1e-6 + max(1e-10, 100 * epsilon) * jnp.abs(penalty - loglik)
-        shortfall = jnp.where(reach < 1, left**2, 2 * promised) / allowed
-        # A score moves with the weights to first order, and its correction above is off by a second-order term.
-        leverage = jnp.sqrt(step.probed)
-        error = left * leverage + jnp.abs(bent) * jnp.maximum(step.probed[1], 1) / 2 + 1e-2 * reach**2
-        scores = jnp.max(error / (1e-4 + max(1e-8, 100 * epsilon) * jnp.abs(values)))
-        shortfall = jnp.maximum(shortfall, jnp.where(held_out_tokens > 0, scores, 0))
-        # Only a true bound ends a step for good: past a kink the objective may fall further.
-        met_kink = jnp.any((step.side != 0) & (move != 0) & (trial > setting.lower) & (trial < setting.upper))
-        is_sound = step.solved & jnp.isfinite(promised + loglik)
-        shortfall = jnp.where(is_sound & ~met_kink, shortfall, jnp.inf)
-
-        # Damping hides slopes in flat directions, so a convex fit must finish without it.
-        radius = jnp.where(is_damped & (shortfall <= MARGIN), UNDAMPED, radius)
-        hidden = jnp.inf if is_convex else steepest / allowed
-        shortfall = jnp.maximum(shortfall, jnp.where(is_damped, hidden, 0))
-        radius = jnp.where(is_sound, radius, jnp.minimum(radius, 64) / 4)
-
-        is_trusted = (shortfall <= 1) & (reach < 1)
-        solution = Solution(
-            jnp.where(is_trusted, trial, weights),
-            *jnp.where(is_trusted, values, point.values),
-            penalty - loglik - jnp.where(is_trusted, promised, 0),
-            shortfall,
-            loop.solution.evaluations + has_trial,
-        )
-        measured_at = jnp.where(renew, weights, memory.measured_at)
-        memory = Memory(point, hessian, rounding, measured_at, jnp.where(renew, 0, waste), added, step.factor)
-        promised = jnp.where(is_sound, jnp.maximum(promised, epsilon**2), 0)
-        polished = loop.polished + (shortfall <= MARGIN)
-        return _Loop(memory, trial, promised, radius, loop.iteration + 1, polished, solution)
-
-    def unfinished(loop: _Loop) -> Array:
-        is_hopeless = jnp.isneginf(loop.solution.loglik)
-        goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, effort.strictness, 1)
-        return ~(loop.solution.shortfall <= goal) & (loop.iteration < MAX_ITERATIONS) & ~is_hopeless
-
-    zero, start = jnp.zeros((), dtype), memory.point.weights
+    start = memory.point.weights
+    context, epsilon = Context(setting.present, anchor), float(jnp.finfo(start.dtype).eps)
+    fit = _Fit(grammar, data, setting, prior.prepared(setting.present), effort, context, grammar.spread(data), epsilon)
+    zero = jnp.zeros((), start.dtype)
     unsolved = Solution(start, zero, zero, zero, zero + jnp.inf, zero)
     first = _Loop(memory, start, zero, zero + jnp.inf, *jnp.zeros(2, jnp.int32), unsolved)
-    last = lax.while_loop(unfinished, iterate, first)
+    last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
     return last.solution, last.memory

@@ -25,6 +25,11 @@ def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
     return lax.while_loop(lambda pair: pair[0], lambda _: (jnp.zeros((), bool), update()), (needed, current))[1]
 
 
+def times(matrix: Array, vector: Array) -> Array:
+    """The product with a matrix that may be given as its diagonal."""
+    return matrix * vector if matrix.ndim == 1 else product(matrix, vector)
+
+
 class Factor(NamedTuple):
     """The Cholesky factor of a model's curvature, with identity rows for the pinned weights."""
 
@@ -65,8 +70,8 @@ def box_step(
     eye = jnp.eye(size, dtype=bool)
     index = jnp.arange(size)
 
-    def times(vector: Array) -> Array:
-        return product(hessian, vector) + (added * vector if added.ndim == 1 else product(added, vector))
+    def bend(vector: Array) -> Array:
+        return product(hessian, vector) + times(added, vector)
 
     def factorise(free: Array) -> Factor:
         matrix = hessian + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
@@ -79,11 +84,11 @@ def box_step(
         changed = jnp.any(free != step.factor.free) | (is_stale & (rounds == 0))
         factor = update_if(changed, lambda: factorise(free), step.factor)
         pinned = jnp.where(free, 0, jnp.where(side < 0, below, above))
-        pulls = jnp.where(free[None], jnp.concatenate([-(gradient + times(pinned))[None], probes]), 0)
+        pulls = jnp.where(free[None], jnp.concatenate([-(gradient + bend(pinned))[None], probes]), 0)
         half = lax.linalg.triangular_solve(factor.lower, pulls.T, left_side=True, lower=True)
         rest = lax.linalg.triangular_solve(factor.lower, half[:, :1], left_side=True, lower=True, transpose_a=True)
         move = pinned + rest[:, 0]
-        slope = gradient + times(move)
+        slope = gradient + bend(move)
 
         crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
         wanted = jnp.where(free, crossed, jnp.where((side * slope > slack) & (below < above), 0, side))
