@@ -57,7 +57,7 @@ class Escape:
         return direction * self._unit
 
     def follow(self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For weights (fit, constraint): those weights pushed up to any upper bound that stops them, and which diverge."""
+        """For weights (fit, constraint): the same, pushed to any upper bound that stops them, and which diverge."""
         weights, is_divergent = weights.copy(), np.zeros(weights.shape, bool)
         may_fall = np.isinf(lower)
         if self.direction(may_fall, np.isinf(upper)) is not None:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -165,9 +165,15 @@ class Model(Reported, Sampled):
         return Report(self._title(), self.weights.to_frame(), self._cautions())
 
 
+@lru_cache(maxsize=16)
+def _constraint_index(names: tuple[str, ...]) -> pd.Index:
+    """Making this takes pandas a twentieth of a small fit's time."""
+    return pd.Index(list(names), name="constraint")
+
+
 def weight_series(values: Any, names: Any) -> pd.Series:
     """Weights indexed by constraint."""
-    return pd.Series(values, pd.Index(list(names), name="constraint"), float, "weight")
+    return pd.Series(np.asarray(values, float), _constraint_index(tuple(names)).copy(), name="weight")
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:

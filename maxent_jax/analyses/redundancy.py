@@ -31,7 +31,7 @@ def dense(matrix: Any) -> np.ndarray:
 
 def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
     """The ways in which the weights of `columns` can move and change no difference in harmony among `slots`."""
-    from scipy.linalg import lapack, solve_triangular
+    from scipy.linalg import blas, lapack
 
     differences = contrasts(compiled, slots, slots)[:, columns]
     gram = dense(differences.T @ differences)
@@ -43,13 +43,17 @@ def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> l
     factor, pivots, rank, _ = lapack.dpstrf(
         gram[np.ix_(used, used)] / np.outer(norms[used], norms[used]), tol=RANK_TOLERANCE
     )
+    if rank == len(used):
+        return ridges
     order = used[pivots - 1]
-    basis = np.vstack([-solve_triangular(factor[:rank, :rank], factor[:rank, rank:]), np.eye(len(used) - rank)])
+    # SciPy's solve_triangular wakes threads however small the system, which can cost milliseconds.
+    basis = np.vstack([blas.dtrsm(-1.0, factor[:rank, :rank], factor[:rank, rank:]), np.eye(len(used) - rank)])
     basis[np.abs(basis) < 1e-9] = 0
 
     group = np.arange(len(order))
     for direction in basis.T:
-        group[np.isin(group, group[direction != 0])] = group[direction != 0][0]
+        joined = group[direction != 0]
+        group[(group[:, None] == joined).any(1)] = joined[0]
     for label in np.unique(group[basis.any(1)]):
         members = np.flatnonzero(group == label)
         members = members[np.argsort(order[members])]

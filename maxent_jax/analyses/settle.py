@@ -16,6 +16,8 @@ from maxent_jax.tableaux.compile import Compiled
 
 def _alike(*arrays: np.ndarray) -> Iterator[np.ndarray]:
     """The groups of rows on which all the arrays agree."""
+    if len(arrays[0]) == 1:
+        return iter([np.zeros(1, int)])
     groups: dict[bytes, list[int]] = {}
     packed = [np.packbits(array, axis=1) if array.dtype == bool else array for array in arrays]
     for row, parts in enumerate(zip(*packed, strict=True)):
@@ -26,7 +28,7 @@ def _alike(*arrays: np.ndarray) -> Iterator[np.ndarray]:
 def settle(
     compiled: Compiled, grammar: Grammar, setting: Any, is_flat: np.ndarray, weights: np.ndarray, loglik: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For fitted weights (setting, constraint), of which `is_flat` have no prior: the settled weights, and which diverge."""
+    """Settle fitted weights (setting, constraint), of which `is_flat` have no prior, and say which diverge."""
     counts, lower, upper, present = (
         np.broadcast_to(field, (len(weights), field.shape[1]))
         for field in (setting.counts, setting.lower, setting.upper, setting.present)
