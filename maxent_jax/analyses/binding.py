@@ -58,7 +58,7 @@ def _match(table: Table, prior: Prior, name: str, value: Any) -> np.ndarray:
         if not array.size:
             raise InputError(f"{name} is empty. Give at least one number.")
         return array[:, 0] if isinstance(value, pd.DataFrame) and array.shape[1] == 1 else array
-    return per_constraint(table, value, name, default=0 if name == "mu" else None)
+    return per_constraint(table, value, name, default=0.0 if name == "mu" else None)
 
 
 def _gather(table: Table, priors: Sequence[Prior], name: str) -> np.ndarray:

@@ -114,11 +114,20 @@ def _kinks(batch: Custom, rows: np.ndarray, size: int) -> tuple[str, ...]:
     places = {"": np.zeros((len(rows), 1))}
     places |= {k: v[rows].reshape(len(rows), -1) for k, v in batch.parameters.items() if v.shape[1:] in ((), (size,))}
     centres = np.concatenate([np.broadcast_to(place, (len(rows), size)) for place in places.values()])
-    offsets = np.array([0, 1e-9, -1e-9, 1e-3, -1e-3])[:, None]
-    slopes = _try(batch, np.tile(rows, len(places)), centres[:, None] + offsets)[1]
-    near, far = np.abs(slopes[:, 1] - slopes[:, 2]), np.abs(slopes[:, 3] - slopes[:, 4])
-    is_sharp = (near > 1e-5 * far + ROUNDING * np.abs(slopes[:, 1])) | ~np.isfinite(slopes[:, 0] + near)
-    is_sharp &= np.isfinite(slopes[:, 1]) | np.isfinite(slopes[:, 2])
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1, 1], (8, size))
+    offsets = np.r_[np.outer([0, 1e-9, -1e-9, 1e-3, -1e-3], np.ones(size)), 1e-9 * signs] * rng.uniform(0.5, 1, size)
+    slopes = _try(batch, np.tile(rows, len(places)), centres[:, None] + offsets)[1].swapaxes(0, 1)
+    on, up, down, far_up, far_down = slopes[:5]
+    near, far, noise = np.abs(up - down), np.abs(far_up - far_down), ROUNDING * np.abs(up)
+    is_sharp = ((near > 1e-5 * far + noise) | ~np.isfinite(on + near)) & (np.isfinite(up) | np.isfinite(down))
+    # The solver takes each weight's side of a kink separately, which is sound only if the others' sides do not matter.
+    mismatch = np.abs(slopes[5:] - np.where(signs[:, None] > 0, up, down))
+    if (is_sharp & (mismatch > 1e-2 * near + 1e-5 * far.max(1, keepdims=True) + noise)).any():
+        raise InputError(
+            f"The custom penalty {batch.formula.name} has a kink that ties several weights together, as "
+            "abs(w[0] - w[1]) does. Round it off, by writing jnp.sqrt(x**2 + 1e-6) for abs(x)."
+        )
     by_place = is_sharp.reshape(len(places), -1).any(1)
     # A parameter that is 0 here stands for 0 as well, and still marks the kink when tuning moves it.
     return tuple(name for name, is_kinked in zip(places, by_place, strict=True) if is_kinked)
@@ -184,7 +193,7 @@ def examine(batch: Custom, size: int, bounds: tuple[np.ndarray, np.ndarray] | No
 
 
 def ignored_weights(batch: Custom) -> np.ndarray:
-    """(prior, constraint): the weights on which an examined penalty has no slope, near or far, as when its strength is 0."""
+    """(prior, constraint): where an examined penalty has no slope, near or far, as when its strength is 0."""
     rows = np.arange(len(jax.tree.leaves(batch)[0]))
     weights = np.random.default_rng(0).uniform(0.1, 1, (8, batch.size or 0))
     weights *= np.array([1, 1e-2, 10, 1e6, -1, -1e-2, -10, -1e6])[:, None]

@@ -17,7 +17,7 @@ _SCORE_COLUMNS = {"model_name", "folds", "mean_ll_test", "mean_ll_training", "se
 
 
 class Grid(NamedTuple):
-    """Priors with a leading axis, and each parameter as a column: of numbers, or of tuples where they differ by constraint."""
+    """Priors with a leading axis, and each parameter as a column: of numbers, or of tuples where a point has many."""
 
     priors: Prior
     columns: dict[str, np.ndarray]

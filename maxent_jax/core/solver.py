@@ -7,6 +7,7 @@ known to be small enough, that step is taken without evaluating it, and the scor
 
 A step that fails is damped in proportion to the gradient (Doikov 2023), which is safe from any start and vanishes at
 the optimum. A prior's kinks act as further bounds, so weights that belong on one land exactly on it.
+A prior that is not convex has many local optima, among which the solver hops (see `hopping`).
 """
 
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from jax import Array, lax
 
 from maxent_jax.core.arrays import Tableaux, product
 from maxent_jax.core.grammars import Context, Grammar, weigh
+from maxent_jax.core.hopping import hop
 from maxent_jax.core.pieces import Piece, find_piece
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.step import Factor, Step, box_step, times, update_if
@@ -293,9 +295,16 @@ def minimise(
     """Minimise ``-loglik + penalty`` within the setting's bounds, from the point in `memory`."""
     start = memory.point.weights
     context, epsilon = Context(setting.present, anchor), float(jnp.finfo(start.dtype).eps)
-    fit = _Fit(grammar, data, setting, prior.prepared(setting.present), effort, context, grammar.spread(data), epsilon)
-    zero = jnp.zeros((), start.dtype)
+    prior, spread, zero = prior.prepared(setting.present), grammar.spread(data), jnp.zeros((), start.dtype)
     unsolved = Solution(start, zero, zero, zero, zero + jnp.inf, zero)
-    first = _Loop(memory, start, zero, zero + jnp.inf, *jnp.zeros(2, jnp.int32), unsolved)
-    last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
-    return last.solution, last.memory
+
+    def descend(prior: Prior, memory: Memory) -> tuple[Solution, Memory]:
+        fit = _Fit(grammar, data, setting, prior, effort, context, spread, epsilon)
+        first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, *jnp.zeros(2, jnp.int32), unsolved)
+        last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
+        return last.solution, last.memory
+
+    if prior.convex:
+        return descend(prior, memory)
+    best = hop(prior, unsolved, spread, lambda prior, weights: descend(prior, blank_memory(prior, weights))[0])
+    return best, blank_memory(prior, best.weights)

@@ -49,7 +49,7 @@ class Prior:
         jax.tree_util.register_pytree_node_class(cls)
 
     def penalty(self, weights: Array, side: Array | float = 0.0) -> Array:
-        """The penalty, a scalar. Exactly on a kink, its gradient is that of the `side` given: -1, +1 or 0 (the mean)."""
+        """The penalty, a scalar. Exactly on a kink, its gradient is that of the `side` given: -1 or +1."""
         raise NotImplementedError
 
     def kinks(self) -> list[Array]:

@@ -81,7 +81,7 @@ def _is_at_least_one(q: Any) -> bool:
 
 
 class StudentT(Prior):
-    """The penalty ``sum((df + 1) / 2 * log1p(((w - mu) / scale)**2 / df))``. It spares large weights, and is not convex."""
+    """The penalty ``sum((df + 1) / 2 * log1p(((w - mu) / scale)**2 / df))``: lenient on large weights, not convex."""
 
     positive = ("scale", "df")
     convex = False

@@ -1,0 +1,106 @@
+"""Time a grid of each family of priors beside a Gaussian grid of the same size, all through `cross_validate`.
+
+    python benchmarks/priors.py
+
+The baseline is `sigma_values=`, the quickest route. The others go through `priors=`, and their time includes making
+the list. The target for Laplace and Custom is a ratio of at most 3. The error is the most that L-BFGS-B, started from
+one of a sample of our fits, can still gain, as a multiple of the promised tolerance.
+"""
+
+import time
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import scipy.optimize
+import threadpoolctl
+
+import maxent_jax as mx
+from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace
+
+REPEATS = 7
+
+
+def soft_lasso(weights, scale):
+    return jnp.sum(jnp.sqrt(1 + (weights / scale) ** 2))
+
+
+def pooled(weights, scale):
+    return jnp.sum((weights - weights.mean()) ** 2 + 0.1 * weights**2) / scale**2
+
+
+# Each family's prior, and its penalty and gradient in NumPy for weights of 0 or more.
+FAMILIES = {
+    "Gaussian": (lambda s: Gaussian(0, s), lambda w, s: (w @ w / 2 / s**2, w / s**2)),
+    "Laplace": (lambda s: Laplace(0, s), lambda w, s: (w.sum() / s, 1 / s)),
+    "Bridge, q=1.5": (lambda s: Bridge(0, s, 1.5), lambda w, s: (np.sum((w / s) ** 1.5), 1.5 * w**0.5 / s**1.5)),
+    "Custom, separable": (
+        lambda s: Custom(soft_lasso, scale=s),
+        lambda w, s: (np.hypot(1, w / s).sum(), w / s**2 / np.hypot(1, w / s)),
+    ),
+    "Custom, coupled": (
+        lambda s: Custom(pooled, scale=s),
+        lambda w, s: ((len(w) * w.var() + 0.1 * w @ w) / s**2, (2.2 * w - 2 * w.mean()) / s**2),
+    ),
+}
+
+
+def simulated(tableaux=400, candidates=8, size=40):
+    rng = np.random.default_rng(0)
+    violations = rng.poisson(0.4, (tableaux, candidates, size))
+    mass = np.exp(-violations @ (rng.exponential(0.7, size) * (rng.random(size) < 0.6)))
+    inputs, outputs = np.divmod(np.arange(tableaux * candidates), candidates)
+    counts = rng.multinomial(20, mass / mass.sum(1, keepdims=True)).ravel()
+    frame = pd.DataFrame({"Input": inputs.astype(str), "Output": outputs.astype(str), "Frequency": counts})
+    return frame.join(pd.DataFrame(violations.reshape(-1, size)).add_prefix("C"))
+
+
+def timed(search):
+    times = []
+    for _ in range(1 + REPEATS):
+        begin = time.perf_counter()
+        result = search()
+        times.append(time.perf_counter() - begin)
+    return result, times[0], min(times[1:])
+
+
+def error(frame, result, scales, penalty):
+    violations, tableau = frame.iloc[:, 3:].to_numpy(float), pd.factorize(frame.iloc[:, 0])[0]
+    counts = frame.iloc[:, 2].to_numpy(float) - result.held_out[0]
+    totals = np.bincount(tableau, counts)[tableau]
+
+    def objective(weights, scale):
+        score = -violations @ weights
+        top = np.full(tableau.max() + 1, -np.inf)
+        np.maximum.at(top, tableau, score)
+        score -= top[tableau]
+        log_p = score - np.log(np.bincount(tableau, np.exp(score)))[tableau]
+        value, gradient = penalty(weights, scale)
+        return value - counts @ log_p, gradient + (counts - totals * np.exp(log_p)) @ violations
+
+    worst = 0.0
+    for point in np.linspace(0, len(scales) - 1, 8).astype(int):
+        ours, scale = result.weights[point, 0], scales[point]
+        bounds, options = [(0, None)] * len(ours), {"ftol": 0, "gtol": 1e-9, "maxiter": 300}
+        best = scipy.optimize.minimize(objective, ours, (scale,), jac=True, bounds=bounds, options=options).fun
+        worst = max(worst, (objective(ours, scale)[0] - best) / (1e-6 + 1e-10 * abs(best)))
+    return worst if result.converged.all() else np.inf
+
+
+def compare(name, frame, points):
+    scales = np.geomspace(0.1, 100, points).tolist()
+    _, first, baseline = timed(lambda: mx.cross_validate(frame, 5, sigma_values=scales))
+    print(f"{name}, {points} points x 5 folds: sigma_values first {first:.2f} s, warm {baseline * 1e3:.1f} ms")
+    for family, (make, penalty) in FAMILIES.items():
+        result, first, warm = timed(lambda make=make: mx.cross_validate(frame, 5, priors=list(map(make, scales))))
+        with threadpoolctl.threadpool_limits(1):
+            worst = error(frame, result, scales, penalty)
+        print(
+            f"  {family:18} first {first:5.2f} s  warm {warm * 1e3:6.1f} ms  {warm / baseline:4.1f}x  error {worst:.2g}"
+        )
+
+
+if __name__ == "__main__":
+    compare("Shona", mx.datasets.shona(), 26)
+    compare("Shona", mx.datasets.shona(), 1000)
+    compare("400 tableaux, 40 constraints", simulated(), 100)
