@@ -1,15 +1,18 @@
 """The public core: probabilities and fits as pure functions of rectangular arrays, in the arrays' own precision."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from maxent_jax.core import anchoring
 from maxent_jax.core.arrays import Dense, Parses, Tableaux
+from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.grammars import Grammar, MaxEnt
 from maxent_jax.core.implicit import Objective, loglik, optimum, widen
 from maxent_jax.core.named_grammars import grammar_named
@@ -83,15 +86,22 @@ def fit(
         raise InputError(f"A prior must come from maxent_jax.priors, as in priors.Gaussian(sigma=3), not be {prior!r}.")
     prior = Gaussian(0.0, float("inf")) if prior is None else prior
     try:
-        prior = jax.tree.map(jnp.asarray, prior, is_leaf=lambda node: isinstance(node, list | tuple | dict))
+        prior = jax.tree.map(_array, prior, is_leaf=lambda node: isinstance(node, list | tuple | dict))
     except TypeError:
         raise InputError("The core knows no constraint names. Give the prior arrays in column order.") from None
-    layout, counts = _layout(violations, is_candidate, first_parse), jnp.asarray(counts)
+    layout, counts = _layout(violations, is_candidate, first_parse), _array(counts)
     *cells, size = layout.violations.shape
     _check_shape("counts", counts, cells)
+    for part in prior.parts:
+        for name, value in part.parameters.items() if part.separable else ():
+            _check_shape(name, value, [size], [])
     vectors = {"lower": lower, "upper": upper, "start": 0.0 if start is None else start}
-    limits = [_check_shape(name, jnp.asarray(value), [size], []) for name, value in vectors.items()]
-    return _fit(grammar_named(grammar, points), layout, counts, prior, *limits)
+    limits = [_check_shape(name, _array(value), [size], []) for name, value in vectors.items()]
+    chosen = grammar_named(grammar, points)
+    objective, start = _pose(chosen, layout, counts, prior, *limits)
+    frozen = lax.stop_gradient((objective, start))
+    is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(frozen))
+    return _finish(chosen, objective, *_solver(chosen, is_nested)(*frozen))
 
 
 def log_probabilities(
@@ -104,7 +114,7 @@ def log_probabilities(
 ) -> Array:
     """Each candidate's log probability, (tableau, candidate); minus infinity on padding. The arguments are as for `fit`."""
     layout = _layout(violations, is_candidate, None)
-    weights = _check_shape("weights", jnp.asarray(weights), layout.violations.shape[2:])
+    weights = _check_shape("weights", _array(weights), layout.violations.shape[2:])
     return _log_probabilities(grammar_named(grammar, points), layout, weights)
 
 
@@ -120,8 +130,8 @@ def log_likelihood(
 ) -> Array:
     """The sum of counts times log probabilities. The arguments are as for `fit`."""
     layout = _layout(violations, is_candidate, first_parse)
-    weights = _check_shape("weights", jnp.asarray(weights), layout.violations.shape[2:])
-    counts = _check_shape("counts", jnp.asarray(counts), layout.violations.shape[:2])
+    weights = _check_shape("weights", _array(weights), layout.violations.shape[2:])
+    counts = _check_shape("counts", _array(counts), layout.violations.shape[:2])
     return _log_likelihood(grammar_named(grammar, points), layout, counts, weights)
 
 
@@ -165,6 +175,11 @@ def _refuse_derivative(primals: Any, tangents: Any) -> Any:
     raise InputError("Only MaxEnt has derivatives with respect to violations. Wrap them in jax.lax.stop_gradient.")
 
 
+def _array(value: Any) -> Array:
+    # While tracing, JAX remembers how it converted each NumPy object, even after the precision has been switched.
+    return jnp.asarray(value.copy() if isinstance(value, np.ndarray) else value)
+
+
 def _check_shape(name: str, array: Array, *shapes: Any) -> Array:
     if array.shape not in map(tuple, shapes):
         raise InputError(
@@ -174,7 +189,7 @@ def _check_shape(name: str, array: Array, *shapes: Any) -> Array:
 
 
 def _layout(violations: Any, is_candidate: Any, first_parse: Any) -> _Layout:
-    violations = jnp.asarray(violations)
+    violations = _array(violations)
     if violations.ndim != 3 or not violations.size:
         raise InputError(
             f"violations must be an array (tableau, candidate, constraint), but has shape {violations.shape}. "
@@ -183,7 +198,7 @@ def _layout(violations: Any, is_candidate: Any, first_parse: Any) -> _Layout:
     cells = violations.shape[:2]
     mask = jnp.ones(cells, bool) if is_candidate is None else jnp.asarray(is_candidate, bool)
     if first_parse is not None:
-        first_parse = _check_shape("first_parse", jnp.asarray(first_parse), cells)
+        first_parse = _check_shape("first_parse", _array(first_parse), cells)
     return _Layout(violations, _check_shape("is_candidate", mask, cells), first_parse)
 
 
@@ -193,21 +208,32 @@ def _float_type(*arrays: Array) -> Any:
 
 
 @partial(jax.jit, static_argnums=0)
-def _fit(grammar: Grammar, layout: _Layout, counts: Array, prior: Prior, *vectors: Array) -> Fit:
+def _pose(grammar: Grammar, layout: _Layout, counts: Array, prior: Prior, *vectors: Array) -> tuple[Objective, Array]:
     dtype = _float_type(layout.violations, counts)
     data, counts = layout.compile(grammar, dtype, counts), layout.to_slots(counts, dtype)
     prior = jax.tree.map(lambda leaf: leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf, prior)
     lower, upper, start = (jnp.broadcast_to(vector.astype(dtype), data.spread.shape) for vector in vectors)
-    objective = Objective(data, counts, prior, lower, upper)
+    return Objective(data, counts, prior, lower, upper), jnp.clip(start, lower, upper)
 
-    frozen, start = lax.stop_gradient((objective, jnp.clip(start, lower, upper)))
-    setting = Setting(frozen.counts, jnp.zeros_like(counts), frozen.lower, frozen.upper, jnp.ones_like(start), start)
-    effort = Effort(jnp.asarray(STRICTNESS, dtype), jnp.zeros((), dtype), jnp.zeros((), bool))
-    solution, _ = anchoring.fit(grammar, frozen.data, setting, frozen.prior, effort, blank_memory(frozen.prior, start))
 
-    weights = optimum(grammar, objective, solution.weights)
-    is_valid = jnp.all(lower <= upper) & jnp.all(counts >= 0)
-    return Fit(weights, loglik(grammar, data, counts, weights), (solution.shortfall <= 1) & is_valid)
+@cache
+def _solver(grammar: Grammar, is_nested: bool) -> Callable[..., tuple[Array, Array]]:
+    """Compiled apart from the derivatives, which then share it. Only an outermost call can have compiler options."""
+
+    def solve(objective: Objective, start: Array) -> tuple[Array, Array]:
+        data, counts, prior, lower, upper = objective
+        setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
+        effort = Effort(jnp.asarray(STRICTNESS, start.dtype), jnp.zeros((), start.dtype), jnp.zeros((), bool))
+        solution, _ = anchoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
+        return solution.weights, (solution.shortfall <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
+
+    return jax.jit(solve) if is_nested else compile_for(jax.local_devices()[0], solve)
+
+
+@partial(jax.jit, static_argnums=0)
+def _finish(grammar: Grammar, objective: Objective, weights: Array, converged: Array) -> Fit:
+    weights = optimum(grammar, objective, weights)
+    return Fit(weights, loglik(grammar, objective.data, objective.counts, weights), converged)
 
 
 @partial(jax.jit, static_argnums=0)

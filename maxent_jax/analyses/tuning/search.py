@@ -12,12 +12,16 @@ import numpy as np
 from maxent_jax.analyses.tuning.criterion import Criterion, Trial
 from maxent_jax.core.placement import local_device
 
-COARSE = 9
-"""The fewest points in the first grid. A range of more than four decades gets two a decade."""
-SPLIT = 8
+COARSE = 17
+"""The fewest points in the first grid, and four a decade. Fewer would be no faster, since each fit starts from the last."""
+SPLIT = 4
 """The parts into which the second grid cuts each promising interval of the first."""
+MAX_INTERVALS = 8
+"""The most intervals to refine at once. On a rough or flat curve, all of them look promising."""
+SLACK = 4
+"""The gain that is worth another round, in multiples of the fits' own error."""
 MAX_ROUNDS = 12
-CROSSED = 200
+CROSSED = 128
 """The most points in a grid over several parameters."""
 STEP_SIZES = 2.0 ** np.array([[1, 0, -1, -2], [-3, -4, -6, -8]])
 """The multiples of a step to try at once, and then those to try if none of them helps."""
@@ -43,11 +47,12 @@ def along_line(criterion: Criterion) -> list[Trial]:
         return x, np.array([trials[place].score for place in x])
 
     decades = (high - low) / math.log(10) if space.is_log[0] else 0
-    x, y = add(np.linspace(low, high, max(COARSE, round(2 * decades) + 1)))
+    coarse, spacing = np.linspace(low, high, max(COARSE, round(4 * decades) + 1), retstep=True)
+    x, y = add(coarse)
     for _ in range(MAX_ROUNDS if np.isfinite(y.max()) else 0):
-        goal = y.max() + criterion.tolerance(y.max())
-        left = np.flatnonzero(_ceilings(x, y) > goal)
-        is_wide = x[left + 1] - x[left] > (high - low) / (COARSE - 1) / SPLIT * 1.5 / max(1, decades / 4)
+        goal, ceilings = y.max() + SLACK * criterion.tolerance(y.max()), _ceilings(x, y)
+        left = np.sort(np.argsort(-ceilings)[: min(MAX_INTERVALS, np.sum(ceilings > goal))])
+        is_wide = x[left + 1] - x[left] > 0.99 * spacing
         if is_wide.any():
             places = np.linspace(x[left[is_wide]], x[left[is_wide] + 1], SPLIT + 1)[1:-1].ravel()
         else:
@@ -91,7 +96,7 @@ def across_grid(criterion: Criterion) -> Trial:
     """The best point of a grid over all the parameters, each with its groups tied."""
     space = criterion.space
     sizes = [len(parameter.patterns) for parameter in space.parameters]
-    side = min(COARSE, max(2, int(CROSSED ** (1 / len(sizes)))))
+    side = max(2, int(CROSSED ** (1 / len(sizes))))
     shares = np.array(list(itertools.product((np.arange(side) + 0.5) / side, repeat=len(sizes))))
     lower, upper = space.bounds
     points = lower + np.repeat(shares, sizes, 1) * (upper - lower)
