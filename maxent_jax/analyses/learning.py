@@ -163,7 +163,7 @@ def _rows(violations: Any, *, may_list: bool) -> Rows:
     if not may_list or entries > MAX_DENSITY * violations.shape[1]:
         return Rows(violations, None)
     constraints: Any = np.argsort(violations == 0, axis=1, kind="stable")[:, :entries].astype(np.int32)
-    return Rows(np.take_along_axis(violations, constraints, 1), constraints)
+    return Rows(violations[np.arange(len(violations))[:, None], constraints], constraints)
 
 
 def _first_parses(

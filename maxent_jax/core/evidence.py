@@ -1,8 +1,8 @@
 """The evidence for a Gaussian prior: the log probability of the tokens, with the weights integrated out.
 
 Laplace's method replaces the log posterior by its quadratic expansion at the fitted weights. Here that expansion keeps
-its slope, which is not 0 for a weight on a bound, and is integrated only within the bounds, as is the prior. Expectation
-propagation does that integral (Cunningham, Hennig and Lacoste-Julien 2011), so nothing jumps when a weight meets a bound.
+its slope, which is not 0 for a weight on a bound, and is integrated only within the bounds, as is the prior.
+Expectation propagation does that integral, so nothing jumps when a weight meets a bound.
 """
 
 from typing import NamedTuple

@@ -62,7 +62,7 @@ class Limits(NamedTuple):
 
 
 def alias_table(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Walker's alias method: pick an index uniformly, keep it with probability `threshold`, or else take its `alias`."""
+    """Walker's method: pick an index uniformly, keep it with probability `threshold`, or else take its `alias`."""
     threshold = (counts * (len(counts) / counts.sum())).tolist()
     alias = list(range(len(counts)))
     small, large = ([index for index in alias if (threshold[index] < 1) == wanted] for wanted in (True, False))
@@ -76,7 +76,7 @@ def alias_table(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _recipe(part: Any, depth: int = 0) -> Hashable:
-    """What optax built an optimiser from, so that equal ones compare equal. Anyone else's function stands for itself."""
+    """What optax built an optimiser from, so that equal ones compare equal. Any other function stands for itself."""
     if isinstance(part, tuple | list):
         return type(part), *(_recipe(item, depth + 1) for item in part)
     if isinstance(part, FunctionType) and part.__globals__.get("__name__", "").startswith("optax.") and depth < 50:
@@ -138,7 +138,7 @@ class Learner:
 
 
 def uniform(keys: Array, counters: Array) -> Array:
-    """(key, counter): numbers in [0, 1) from SplitMix64 (Steele, Lea and Flood 2014), many times cheaper than Threefry."""
+    """(key, counter): numbers in [0, 1) from the SplitMix64 generator, which is far cheaper on a CPU than JAX's own."""
     bits = keys[:, None] + counters.astype(jnp.uint64)[None] * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         bits = (bits ^ (bits >> shift)) * np.uint64(factor)
@@ -154,7 +154,8 @@ def _programs(learner: Learner, stretch: int, device: Any) -> tuple[Callable[...
         step = jax.vmap(functools.partial(learner.step, lessons, limits))
 
         def one(index: Array, loop: tuple[Any, Array]) -> tuple[Any, Array]:
-            weights, state = step(*loop[0], uniform(keys, index * learner.batch_size + jnp.arange(learner.batch_size)))
+            (weights, state), tokens = loop[0], index * learner.batch_size + jnp.arange(learner.batch_size)
+            weights, state = step(weights, state, uniform(keys, tokens))
             trail = lax.dynamic_update_index_in_dim(loop[1], weights, index - span[0], 0, allow_negative_indices=False)
             return (weights, state), trail
 

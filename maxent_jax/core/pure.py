@@ -22,6 +22,7 @@ from maxent_jax.errors import InputError
 
 STRICTNESS = 1e-6
 """Derivatives are only as good as the optimum, so a fit aims this far inside the usual tolerance."""
+FIRST_SIGMA = 10.0
 
 
 class Fit(NamedTuple):
@@ -70,7 +71,8 @@ def fit(
     grammar, points
         As for `maxent_jax.optimize_weights`.
     start
-        Where the search begins. If there are several local optima, it finds one near here.
+        Where the search begins. If there are several local optima, it finds one near here. By default it is 0 or,
+        for a prior that may not be convex, the fit under a wide Gaussian.
 
     Examples
     --------
@@ -98,10 +100,14 @@ def fit(
     vectors = {"lower": lower, "upper": upper, "start": 0.0 if start is None else start}
     limits = [_check_shape(name, _array(value), [size], []) for name, value in vectors.items()]
     chosen = grammar_named(grammar, points)
-    objective, start = _pose(chosen, layout, counts, prior, *limits)
-    frozen = lax.stop_gradient((objective, start))
-    is_nested = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(frozen))
-    return _finish(chosen, objective, *_solver(chosen, is_nested)(*frozen))
+    objective, first = _pose(chosen, layout, counts, prior, *limits)
+    frozen, first = lax.stop_gradient((objective, first))
+    solve = _solver(chosen, any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((frozen, first))))
+    if start is None and not prior.convex:  # From 0, a cusp there would hold every weight.
+        first, _ = solve(
+            frozen._replace(prior=Gaussian(jnp.zeros_like(first), FIRST_SIGMA / frozen.data.spread)), first
+        )
+    return _finish(chosen, objective, *solve(frozen, first))
 
 
 def log_probabilities(
@@ -112,7 +118,7 @@ def log_probabilities(
     grammar: str = "maxent",
     points: int | None = None,
 ) -> Array:
-    """Each candidate's log probability, (tableau, candidate); minus infinity on padding. The arguments are as for `fit`."""
+    """Each candidate's log probability, (tableau, candidate); minus infinity on padding. Arguments as for `fit`."""
     layout = _layout(violations, is_candidate, None)
     weights = _check_shape("weights", _array(weights), layout.violations.shape[2:])
     return _log_probabilities(grammar_named(grammar, points), layout, weights)
@@ -144,7 +150,7 @@ class _Layout(NamedTuple):
         return jnp.where(self.is_candidate, counts, 0).astype(dtype).T.ravel()
 
     def compile(self, grammar: Grammar, dtype: Any, counts: Array | None = None) -> Tableaux:
-        """One size class, less the violations of each tableau's commonest candidate, which keeps rounding errors small."""
+        """One size class, measured from each tableau's commonest candidate, which keeps rounding errors small."""
         tableaux, candidates, size = self.violations.shape
         is_real = self.is_candidate[..., None]
         violations = jnp.where(is_real, self.violations, 0).astype(dtype)
@@ -183,7 +189,7 @@ def _array(value: Any) -> Array:
 def _check_shape(name: str, array: Array, *shapes: Any) -> Array:
     if array.shape not in map(tuple, shapes):
         raise InputError(
-            f"{name} has shape {array.shape}, but the violations call for {tuple(shapes[0])}. For a batch, use jax.vmap."
+            f"{name} has shape {array.shape}, but the violations call for {tuple(shapes[0])}. For a batch, use vmap."
         )
     return array
 

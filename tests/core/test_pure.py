@@ -94,6 +94,12 @@ def test_weights_on_a_kink_follow_mu_and_pull_on_the_others(x64):
     assert_derivatives(weights, values)
 
 
+def test_a_cusp_does_not_hold_the_default_start(x64):
+    weight = float(mx.core.fit([[[0.0], [1.0]]], [[40.0, 10.0]], Bridge(q=0.5)).weights[0])
+    assert 50 / (1 + np.exp(weight)) - 10 == pytest.approx(0.5 / np.sqrt(weight))
+    assert weight > 1
+
+
 def test_redundant_constraints_leave_derivatives_finite_and_right(x64):
     violations = ARRAYS.violations[..., [0, 0, 2, 2]] * [1, 1, 1, 0]
     slopes = jacobian(weights_of, (violations, *arguments(gaussian(0.0, np.inf))[1:]))

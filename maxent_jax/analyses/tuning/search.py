@@ -13,7 +13,7 @@ from maxent_jax.analyses.tuning.criterion import Criterion, Trial
 from maxent_jax.core.placement import local_device
 
 COARSE = 17
-"""The fewest points in the first grid, and four a decade. Fewer would be no faster, since each fit starts from the last."""
+"""The fewest points in the first grid, and four a decade. Fewer are no faster, since each starts from the last."""
 SPLIT = 4
 """The parts into which the second grid cuts each promising interval of the first."""
 MAX_INTERVALS = 8
@@ -69,7 +69,7 @@ def along_line(criterion: Criterion) -> list[Trial]:
 
 
 def _ceilings(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each interval, the highest score that it plausibly holds, if the bends at its ends were one kink within it."""
+    """For each interval, the highest score that it could hold, if the bends at its ends were one kink within it."""
     y = np.maximum(y, y[np.isfinite(y)].min())
     widths = np.diff(x)
     bends = np.pad(np.abs(np.diff(np.diff(y) / widths)), 1, mode="edge")

@@ -53,7 +53,8 @@ class Space:
         names = _names(bound, tune)
         members = _members(table, groups)
         ranges = _limits(bound, names, limits)
-        parameters, labels, given, sides = [], [], [], []
+        given: list[float] = []
+        parameters, labels, sides = [], [], []
         for name in names:
             own = np.asarray(bound.parameters[name], float)
             patterns, values = _patterns(name, own, members)
@@ -148,7 +149,7 @@ def _members(table: Table, groups: Any) -> dict[str, np.ndarray]:
         return dict(zip(table.constraints, np.eye(size, dtype=bool), strict=True))
     if not isinstance(groups, Mapping) or not groups:
         raise InputError(
-            f"groups must be 'each', or lists of constraints by name, as in {{'faith': ['Max', 'Dep']}}, not {groups!r:.80}."
+            f"groups must be 'each', or named lists as in {{'faith': ['Max', 'Dep']}}, not {groups!r:.80}."
         )
     members = {}
     for group, names in groups.items():

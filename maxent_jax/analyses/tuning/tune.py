@@ -64,8 +64,9 @@ class Tuning(Reported):
 
     def _edge_note(self) -> str:
         edges = self.parameters.loc[self.parameters["at_edge"], "value"]
+        which = listed(f"{name} = {value:g}" for name, value in edges.items())
         return (
-            f"The best value is at the edge of the range searched for {listed(f'{k} = {v:g}' for k, v in edges.items())}. "
+            f"The best value is at the edge of the range searched for {which}. "
             "The score may be as good or better beyond it: widen limits= to see."
         )
 
