@@ -56,12 +56,8 @@ def simulated(tableaux=400, candidates=8, size=40):
 
 
 def timed(search):
-    times = []
-    for _ in range(1 + REPEATS):
-        begin = time.perf_counter()
-        result = search()
-        times.append(time.perf_counter() - begin)
-    return result, times[0], min(times[1:])
+    begin = time.perf_counter()
+    return search(), time.perf_counter() - begin
 
 
 def error(frame, result, scales, penalty):
@@ -89,15 +85,18 @@ def error(frame, result, scales, penalty):
 
 def compare(name, frame, points):
     scales = np.geomspace(0.1, 100, points).tolist()
-    _, first, baseline = timed(lambda: mx.cross_validate(frame, 5, sigma_values=scales))
-    print(f"{name}, {points} points x 5 folds: sigma_values first {first:.2f} s, warm {baseline * 1e3:.1f} ms")
-    for family, (make, penalty) in FAMILIES.items():
-        result, first, warm = timed(lambda make=make: mx.cross_validate(frame, 5, priors=list(map(make, scales))))
+    searches = {"sigma_values": lambda: mx.cross_validate(frame, 5, sigma_values=scales)}
+    for family, (make, _) in FAMILIES.items():
+        searches[family] = lambda make=make: mx.cross_validate(frame, 5, priors=list(map(make, scales)))
+    firsts = {family: timed(search) for family, search in searches.items()}
+    # They take turns, so that a busy spell slows them all alike.
+    warm = np.min([[timed(search)[1] for search in searches.values()] for _ in range(REPEATS)], axis=0)
+    print(f"{name}, {points} points x 5 folds")
+    for (family, (result, first)), seconds in zip(firsts.items(), warm, strict=True):
         with threadpoolctl.threadpool_limits(1):
-            worst = error(frame, result, scales, penalty)
-        print(
-            f"  {family:18} first {first:5.2f} s  warm {warm * 1e3:6.1f} ms  {warm / baseline:4.1f}x  error {worst:.2g}"
-        )
+            worst = error(frame, result, scales, FAMILIES.get(family, FAMILIES["Gaussian"])[1])
+        times = f"first {first:5.2f} s  warm {seconds * 1e3:6.1f} ms"
+        print(f"  {family:18} {times}  {seconds / warm[0]:4.1f}x  error {worst:.2g}")
 
 
 if __name__ == "__main__":

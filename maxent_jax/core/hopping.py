@@ -47,12 +47,16 @@ def _scatter(start: Array, turn: Array) -> Array:
     return (jnp.sin(97 * start + 1.7 * turn) * 1009) % 1
 
 
-def hop(prior: Prior, unsolved: Any, spread: Array, descend: Callable[[Prior, Array], Any]) -> Any:
-    """The best solution that hops reach from the start's own. `descend` maps a prior and weights to a solution."""
+def hop(prior: Prior, unsolved: Any, spread: Array, descend: Callable[[Prior, Array, Array], Any]) -> Any:
+    """The best solution that is reached from ``unsolved.weights``, by plain descent or after any of the hops.
+
+    `descend` finds a solution from a prior, the weights to start at, and whether a rough one will do.
+    """
     start = unsolved.weights
     centre = jnp.broadcast_to(_centre(prior, len(start)), start.shape).astype(start.dtype)
 
     def relax(weights: Array, turn: Array) -> Array:
+        """The Gaussian's precisions. Each hop redraws the distance of all, half or a quarter of the weights."""
         share = 0.5 ** (turn // 2 % 3)
         distance = jnp.abs(weights - centre)
         typical = jnp.maximum(jnp.sum((distance * spread) ** 2) / jnp.sum(distance * spread + 1e-9), 1) / spread
@@ -66,7 +70,7 @@ def hop(prior: Prior, unsolved: Any, spread: Array, descend: Callable[[Prior, Ar
         is_relaxed = turn % 2 == 1
         weights = jnp.where(is_relaxed, best.weights, weights)
         either = _Either(prior=prior, is_relaxed=is_relaxed, centre=centre, precision=relax(weights, turn))
-        new = descend(either.noting(separable=prior.separable), weights)
+        new = descend(either.noting(separable=prior.separable), weights, is_relaxed)
         gain = best.objective - new.objective
         margin = 1e-6 + max(1e-10, 100 * float(jnp.finfo(start.dtype).eps)) * jnp.abs(new.objective)
         is_better = (gain > margin) | ((gain > -margin) & (new.shortfall <= 1) & ~(best.shortfall <= 1))

@@ -25,6 +25,8 @@ from maxent_jax.core.priors import Prior
 from maxent_jax.core.step import Factor, Step, box_step, times, update_if
 
 MAX_ITERATIONS = 300
+ROUGH_ITERATIONS = 6
+"""For a fit that only supplies another with its start."""
 MAX_POLISH = 12
 MAX_DRIFT = 0.7
 """Curvature that may be off by more than this, as a log ratio, is always renewed."""
@@ -93,7 +95,7 @@ class _Loop(NamedTuple):
     trial: Array
     promised: Array  # the decrease that the model predicts at `trial`
     radius: Array
-    iteration: Array
+    iterations_left: Array
     polished: Array  # iterations that ended within the promised tolerance
     solution: Solution
 
@@ -168,19 +170,20 @@ class _Fit:
         is_trusted = (shortfall <= 1) & (self.reach(proposal.move) < 1)
         solution = Solution(
             jnp.where(is_trusted, proposal.trial, point.weights),
-            *jnp.where(is_trusted, proposal.values, point.values),
+            jnp.where(is_trusted, proposal.values[0], point.values[0]),
+            jnp.where(is_trusted, proposal.values[1], point.values[1]),
             objective - jnp.where(is_trusted, proposal.promised, 0),
             shortfall,
             loop.solution.evaluations + has_trial,
         )
         promised = jnp.where(is_sound, jnp.maximum(proposal.promised, self.epsilon**2), 0)
         polished = loop.polished + (shortfall <= MARGIN)
-        return _Loop(memory, proposal.trial, promised, radius, loop.iteration + 1, polished, solution)
+        return _Loop(memory, proposal.trial, promised, radius, loop.iterations_left - 1, polished, solution)
 
     def is_unfinished(self, loop: _Loop) -> Array:
         is_hopeless = jnp.isneginf(loop.solution.loglik)
         goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, self.effort.strictness, 1)
-        return ~(loop.solution.shortfall <= goal) & (loop.iteration < MAX_ITERATIONS) & ~is_hopeless
+        return ~(loop.solution.shortfall <= goal) & (loop.iterations_left > 0) & ~is_hopeless
 
     def length(self, move: Array) -> Array:
         return jnp.max(self.spread * jnp.abs(move))
@@ -298,13 +301,18 @@ def minimise(
     prior, spread, zero = prior.prepared(setting.present), grammar.spread(data), jnp.zeros((), start.dtype)
     unsolved = Solution(start, zero, zero, zero, zero + jnp.inf, zero)
 
-    def descend(prior: Prior, memory: Memory) -> tuple[Solution, Memory]:
+    def descend(prior: Prior, memory: Memory, iterations: Array | int = MAX_ITERATIONS) -> tuple[Solution, Memory]:
         fit = _Fit(grammar, data, setting, prior, effort, context, spread, epsilon)
-        first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, *jnp.zeros(2, jnp.int32), unsolved)
+        budget = jnp.asarray(iterations, jnp.int32)
+        first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, budget, 0 * budget, unsolved)
         last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
         return last.solution, last.memory
 
     if prior.convex:
         return descend(prior, memory)
-    best = hop(prior, unsolved, spread, lambda prior, weights: descend(prior, blank_memory(prior, weights))[0])
+
+    def descend_afresh(prior: Prior, weights: Array, is_rough: Array) -> Solution:
+        return descend(prior, blank_memory(prior, weights), jnp.where(is_rough, ROUGH_ITERATIONS, MAX_ITERATIONS))[0]
+
+    best = hop(prior, unsolved, spread, descend_afresh)
     return best, blank_memory(prior, best.weights)

@@ -189,6 +189,13 @@ def test_a_custom_square_root_has_an_infinite_slope_on_the_bound():
     assert objective(model.weights) <= objective(mx.optimize_weights(frame, prior=Bridge(0, 0.1)).weights) + 1e-6
 
 
+def test_a_custom_penalty_may_be_infinite_on_the_bound():
+    frame = redundant(1)
+    model = mx.optimize_weights(frame, prior=Custom(lambda w: jnp.sum(w - jnp.log(w))))
+    expected = smooth_optimum(frame, lambda w: (np.sum(w - np.log(w)), 1 - 1 / w), lower=1e-3)
+    assert model.weights.to_numpy() == pytest.approx(expected, abs=1e-5)
+
+
 def test_custom_priors_share_a_compilation_until_what_they_compute_changes():
     frame, precision, compiled = simulate(0), np.ones(6), []
 

@@ -71,11 +71,13 @@ class Custom(Prior):
         return self.formula.function
 
     def penalty(self, weights: Array, side: Array | float = 0.0) -> Array:
+        shift = jnp.zeros_like(weights)
         for kink in self.kinks():
             gap = NUDGE + 2 * jnp.finfo(weights.dtype).eps * jnp.abs(kink)
             is_below = jnp.where(weights == kink, side, weights - kink) < 0
-            shift = jnp.where(jnp.abs(weights - kink) < gap, kink + jnp.where(is_below, -gap, gap) - weights, 0)
-            weights = weights + lax.stop_gradient(shift).astype(weights.dtype)
+            # Its neighbourhood moves with it, or the penalty would be level over the first step away.
+            shift = jnp.where(jnp.abs(weights - kink) < 1000 * gap, jnp.where(is_below, -gap, gap), shift)
+        weights = weights + lax.stop_gradient(shift).astype(weights.dtype)
         return jnp.asarray(self.function(weights[: self.size], **self.parameters), weights.dtype)
 
     def kinks(self) -> list[Array]:
