@@ -5,7 +5,7 @@ several may rise together, at no cost in harmony, because they are best never cl
 directions, and the likelihood judges them: the weights diverge if it is as good far along one, and worse back at 0.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -76,6 +76,9 @@ class Plateaus:
                 is_divergent[moving] |= np.isinf(room)
             else:
                 break
+        # Differences between sampled values are too rough to serve as slopes.
+        if is_lost.any() and not is_divergent.any() and not self._grammar.is_sampled(compiled.data):
+            is_divergent = _escape_on_a_curve(lambda w: evaluate(w)[1][0], weights, lower, upper, totals, is_lost)
         return weights, is_divergent
 
     def _directions(
@@ -115,3 +118,38 @@ class Plateaus:
         direction = np.zeros(len(compiled.table.constraints))
         direction[columns] = np.where(best.x[free:] > 0.5, basis @ best.x[:free], 0)
         return direction
+
+
+def _escape_on_a_curve(
+    log_p: Callable[[np.ndarray], np.ndarray],
+    weights: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    totals: np.ndarray,
+    is_lost: np.ndarray,
+) -> np.ndarray:
+    """Which large weights can grow, harming only the lost candidates, if others adjust to make up for the clipping.
+
+    No straight line follows such a path, so this looks at the slopes where it starts.
+    """
+    from scipy.optimize import linprog
+
+    free, is_used = np.flatnonzero(lower < upper), totals > 0
+    steps = 1e-3 * np.eye(len(weights))[free]
+    slopes = np.stack([log_p(weights + step)[is_used] - log_p(weights - step)[is_used] for step in steps], 1) / 2e-3
+    is_lost, expected = is_lost[is_used], (totals * np.exp(log_p(weights)))[is_used]
+    # A unit step may cost the other candidates no more than the fit's tolerance.
+    felt = np.linalg.qr(slopes[~is_lost] * np.sqrt(expected[~is_lost, None]), mode="r")
+    limits = np.vstack([felt, -felt, slopes[is_lost]])
+    most = np.concatenate([np.full(2 * len(felt), 1e-3), np.zeros(is_lost.sum())])
+    # The variables are each weight's rise and its fall. Neither may be on course to meet a bound soon.
+    room = np.minimum(np.concatenate([(upper - weights)[free], (weights - lower)[free]]) / (4 * FAR), 1)
+    harm = slopes[is_lost].sum(0)
+    costs = np.concatenate([harm, -harm]) + 0.1
+    best = linprog(costs, A_ub=np.hstack([limits, -limits]), b_ub=most, bounds=np.column_stack([0 * room, room]))
+    direction = np.zeros(len(weights))
+    if best.success:
+        direction[free] = np.subtract(*np.split(best.x, 2))
+    is_unbounded = np.isinf(np.where(direction > 0, upper, lower))
+    is_growing = is_unbounded & (np.abs(weights) > LARGE) & (direction * np.sign(weights) > 0.1)
+    return is_growing & (np.abs(direction[is_growing]).max(initial=0) > 0.9)

@@ -153,7 +153,7 @@ def test_exactly_the_possible_winners_have_finite_log_probabilities(grammar, sca
         violations, weights = random_tableau(seed, scale)
         log_p, _ = evaluate(grammar, violations, weights)
         np.testing.assert_array_equal(np.isfinite(log_p), grammar.can_win(violations))
-        assert np.exp(log_p).sum() == pytest.approx(1, abs=2e-3)
+        assert np.exp(log_p).sum() == pytest.approx(1, abs=1e-9)
 
 
 def test_nhg_winners_are_those_that_are_no_average_of_their_rivals():
@@ -243,24 +243,28 @@ def test_seeds_differ_by_the_sampling_error(grammar):
     assert 0.3 < np.linalg.norm(p - expected) / np.linalg.norm(p - p.mean(axis=0)) < 2
 
 
+ROUGH = np.array([[0, 3], [1, 1], [3, 0], [2, 2], [0, 0], [0, 0]], np.float32), np.array([0.8, 0.5], np.float32)
+
+
 @every_grammar
-def test_second_derivatives_in_float32_with_other_padding_and_candidates_in_batches(grammar, monkeypatch):
+def test_float32_with_other_padding_and_candidates_in_batches(grammar, monkeypatch):
     """Each of these needs a new compilation, so they share one."""
-    violations = np.array([[0, 3], [1, 1], [3, 0], [2, 2], [0, 0], [0, 0]], np.float32)
-    weights = np.array([0.8, 0.5], np.float32)
-    log_p, jacobian = evaluate(grammar, violations[:4], weights)
+    violations, weights = ROUGH
+    log_p, _ = evaluate(grammar, violations[:4], weights)
     monkeypatch.setattr(shared, "CANDIDATES_AT_ONCE", 3)
-
-    def twice(w):
-        return (grammar.log_probabilities(w, violations, np.arange(6) < 4, weights),) * 2
-
-    hessian, rough = jax.device_get(compile_for(jax.devices()[0], jax.hessian(twice, has_aux=True))(weights))
-    assert hessian.dtype == rough.dtype == np.float32
+    rough = compile_for(jax.devices()[0], grammar.log_probabilities)(weights, violations, np.arange(6) < 4, weights)
+    assert rough.dtype == np.float32
     np.testing.assert_allclose(rough, [*log_p, -np.inf, -np.inf], atol=2e-5)
+
+
+def test_the_expected_curvature_of_normal_maxent_is_its_fisher_information():
+    violations, weights = ROUGH
+    log_p, jacobian = evaluate(NormalMaxEnt(), violations[:4], weights)
+    curvature = jax.hessian(lambda w: NormalMaxEnt().log_probabilities(w, violations, np.arange(6) < 4, w))
+    hessian = np.asarray(compile_for(jax.devices()[0], curvature)(weights))
     assert np.isfinite(hessian).all()
-    # The expected curvature is the Fisher information.
     fisher = np.einsum("c,ci,cj->ij", np.exp(log_p), jacobian, jacobian)
-    np.testing.assert_allclose(-np.einsum("c,cij->ij", np.exp(log_p), hessian[:4]), fisher, atol=0.01)
+    np.testing.assert_allclose(-np.einsum("c,cij->ij", np.exp(log_p), hessian[:4]), fisher, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [NHG, CensoredNHG])

@@ -92,6 +92,12 @@ def test_under_censoring_a_bounded_candidate_gets_half_the_ties(weights):
         assert evaluate(CensoredNHG(), differences, weights)[0][1] == pytest.approx(expected, rel=1e-12)
 
 
+@pytest.mark.parametrize("scale", [1e3, 1e5, 1e8])
+def test_huge_censored_weights_are_never_clipped(scale):
+    log_p, *_ = evaluate(CensoredNHG(), [3, -4], [3 * scale, 2 * scale])
+    assert log_p[1] == pytest.approx(special.log_ndtr(-scale / 5), rel=1e-9)
+
+
 @pytest.mark.parametrize(("grammar", "spread"), [(NormalMaxEnt(), np.sqrt(2)), (NHG(), 5)])
 @pytest.mark.parametrize("weight", [0.4, 30, 1e4])
 def test_uncensored_pairs_are_probits(grammar, spread, weight):

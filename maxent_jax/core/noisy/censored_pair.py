@@ -95,7 +95,9 @@ def _saddle(weights: Weights, differences: Weights, log_clipped: Array) -> Array
         is_past = _is_past_saddle(theta, weights, differences, log_clipped)
         return jnp.where(is_past, theta / factor, theta * factor), jnp.sqrt(factor)
 
-    return lax.fori_loop(0, 16, halve, (jnp.sqrt(lowest * highest), (highest / lowest) ** 0.25))[0]
+    # The peak is about 1 wide wherever it is, so huge weights need more digits.
+    halvings = 16 + jnp.log2(1 + size / 300).astype(int).clip(0, 48)
+    return lax.fori_loop(0, halvings, halve, (jnp.sqrt(lowest * highest), (highest / lowest) ** 0.25))[0]
 
 
 def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple[Array, Array, Array]:
@@ -122,6 +124,8 @@ def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple
     edge = jnp.exp(-0.5 * weights**2 - log_scale)[:, None]
     log_bulk = jnp.where(mean > 0, (tilt * (weights + 0.5 * tilt) - log_scale)[:, None], -jnp.inf)
     sign = jnp.where(mean > 0, 1, -1).astype(dtype)
+    # No number of nodes removes the rounding errors of exponents as large as the weights' squares.
+    rounding = eps * (100 + jnp.max(frozen**2))
     alternating = jnp.asarray((-1.0) ** np.arange(BLOCK), dtype)
 
     def add_block(state: State) -> State:
@@ -156,7 +160,7 @@ def _invert(weights: Weights, differences: Weights, log_clipped: Array) -> tuple
         checks = [integrand, jnp.abs(integrand), ripple, 2 * ripple * (cos * cos - sin * sin)]
         sums = jnp.where(first == 0, 0, sums) + jnp.concatenate([jnp.stack(checks), slopes]).sum(axis=1)
         is_complete = first + BLOCK == nodes
-        is_rough = (jnp.abs(sums[2:4]).max() > TOLERANCE * sums[0] + 100 * eps * sums[1]) & (nodes < MOST_NODES)
+        is_rough = (jnp.abs(sums[2:4]).max() > TOLERANCE * sums[0] + rounding * sums[1]) & (nodes < MOST_NODES)
         going = ~is_complete | is_rough
         nodes, first = jnp.where(is_complete, 2 * nodes, nodes), jnp.where(is_complete, 0, first + BLOCK)
         return nodes, first, sums, second, going
