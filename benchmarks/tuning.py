@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import optax
+import pandas as pd
 import threadpoolctl
 
 import maxent_jax as mx
@@ -36,6 +37,18 @@ def shona():
     return mx.read_tableaux(Path(folder, "Shona_tableaux.csv")) if folder else mx.datasets.shona()
 
 
+def wide(tableaux, candidates=8, constraints=300):
+    """Random tableaux in which each candidate violates three of many constraints."""
+    rng, rows = np.random.default_rng(0), np.arange(tableaux * candidates)
+    violations = np.zeros((len(rows), constraints))
+    violations[rows[:, None], rng.integers(constraints, size=(len(rows), 3))] = 1
+    labels = {"Input": (rows // candidates).astype(str), "Output": rows.astype(str)}
+    frame = pd.DataFrame(
+        labels | {"Frequency": rng.poisson(50 * np.exp(-violations @ rng.exponential(1, constraints)))}
+    )
+    return frame.join(pd.DataFrame(violations).add_prefix("C"))
+
+
 def tune(seed):
     frame = shona()
     folds = mx.cross_validate(frame, sigma_values=[1], seed=seed).held_out
@@ -44,7 +57,7 @@ def tune(seed):
         partial(mx.tune_prior, frame, folds=folds), partial(search, sigma_values=np.geomspace(0.5, 100, 100)), 15
     )
     lead = tuned.score - search(sigma_values=np.geomspace(0.5, 100, 1000)).best["mean_ll_test"]
-    print(f"{f'Tune sigma on Shona, folds {seed}':44} {times}  score {lead:+.1e} against 1,000 points", flush=True)
+    print(f"{f'Tune sigma on Shona, folds {seed}':52} {times}  score {lead:+.1e} against 1,000 points", flush=True)
 
 
 def numpy_learners(arrays, steps, learners, batch_size):
@@ -75,7 +88,7 @@ def learn(name, frame, steps, learners, batch_size=1):
     error = np.sqrt((ours.var(0) + theirs.var(0)) / learners) + 1e-12
     gap = np.max(np.abs(ours.mean(0) - theirs.mean(0)) / error)
     case = f"{name}: {learners:,} x {steps:,} steps x {batch_size}"
-    print(f"{case:44} {times}  final means within {gap:.1f} standard errors", flush=True)
+    print(f"{case:52} {times}  final means within {gap:.1f} standard errors", flush=True)
 
 
 def main(parts=("tune", "learn")):
@@ -89,6 +102,8 @@ def main(parts=("tune", "learn")):
         learn("Learn Shona", shona(), 2000, 100)
         learn("Learn Shona", shona(), 500, 100, 16)
         learn("Learn Shona", shona(), 300, 1000)
+        for tableaux in (20, 500):
+            learn(f"Learn {tableaux} wide tableaux", wide(tableaux), 500, 50, 16)
 
 
 if __name__ == "__main__":

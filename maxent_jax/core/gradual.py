@@ -21,7 +21,7 @@ from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.placement import Costs, local_device, place
 from maxent_jax.core.priors import Prior
 
-STEP_FLOATS = 2**14
+STEP_FLOATS = 2**15
 """On a CPU, learners go in groups whose steps touch about this many numbers, and so stay in the cache."""
 CALL_FLOATS = 2**22
 """The numbers that one compiled call works through: milliseconds' worth, since it cannot be interrupted."""

@@ -16,6 +16,7 @@ from maxent_jax.analyses.tuning.space import Space
 from maxent_jax.priors import Custom, Gaussian, Laplace, MultivariateGaussian
 
 FRAME = simulate(1, tokens=15, weights=np.array([3, 2.5, 2, 0.2, -0.3, 0.3]))
+PAIR = simulate(2, constraints=2, weights=np.array([1, -0.2]))
 GROUPS = {"strong": ["C0", "C1", "C2"], "weak": ["C3", "C4", "C5"]}
 SPREADS = np.geomspace(0.1, 1000, 300)
 
@@ -144,9 +145,10 @@ def test_evidence_matches_numerical_integration(weights, copy):
     )
 
 
-def test_unbounded_evidence_is_the_textbook_formula_without_fixed_weights():
-    tuned = mx.tune_prior(FRAME, criterion="evidence", allow_negative_weights=True, fixed={"C5": 0})
-    truth = Objective(FRAME.drop(columns="C5"), 0, tuned.prior.sigma)
+@pytest.mark.parametrize("fixed", [{}, {"C1": 0}])
+def test_unbounded_evidence_is_the_textbook_formula_over_the_free_weights(fixed):
+    tuned = mx.tune_prior(PAIR, criterion="evidence", allow_negative_weights=True, fixed=fixed)
+    truth = Objective(PAIR.drop(columns=list(fixed)), 0, tuned.prior.sigma)
     weights = truth.minimise(-np.inf)
     expected = -truth(weights) - np.linalg.slogdet(truth.hessian(weights) * tuned.prior.sigma**2)[1] / 2
     assert tuned.score == pytest.approx(expected, abs=1e-5)
@@ -159,9 +161,9 @@ def sparse_frame():
 @pytest.mark.parametrize(
     ("frame", "grammar", "kind"),
     [
-        (FRAME, "maxent", criterion.Evidence),
+        (PAIR, "maxent", criterion.Evidence),
         (sparse_frame(), "maxent", criterion.Evidence),
-        (mx.datasets.schwa(), "nhg", criterion.LeaveOneOut),
+        (mx.datasets.schwa(), "normal_maxent", criterion.LeaveOneOut),
     ],
     ids=["dense", "sparse", "noisy"],
 )

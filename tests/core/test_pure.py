@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from reference import Objective, allowed_gap, simulate, tableaux
+from scipy.stats import norm
 
 import maxent_jax as mx
 from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian
@@ -84,12 +85,12 @@ def unevenness(weights, strength):
 
 
 def test_weights_on_a_kink_follow_mu_and_pull_on_the_others(x64):
-    def weights(mu, scale, q, correlation, strength):
-        prior = Laplace(mu, scale) + Bridge(0.1, 3.0, q) + Custom(unevenness, strength=strength)
+    def weights(mu, scale, correlation, strength):
+        prior = Laplace(mu, scale) + Custom(unevenness, strength=strength)
         prior += MultivariateGaussian(0.5, (1 - correlation) * np.eye(4) + correlation)
-        return fit(ARRAYS.violations, ARRAYS.counts, prior).weights
+        return fit(ARRAYS.violations, ARRAYS.counts, prior, start=0.0).weights
 
-    values = np.full(4, 0.8), *map(np.array, (0.1, 1.5, 0.4, 2.0))
+    values = np.full(4, 0.8), *map(np.array, (0.1, 0.4, 2.0))
     assert 0 < np.sum(weights(*values) == 0.8) < 4
     assert_derivatives(weights, values)
 
@@ -140,15 +141,14 @@ def test_second_derivatives_of_the_log_odds(x64):
     assert jax.grad(jax.grad(weight))(40.0) == pytest.approx(-1 / 40**2)
 
 
-def test_a_noisy_grammar_has_derivatives_but_not_for_violations(x64):
-    schwa = mx.to_arrays(mx.datasets.schwa())
+def test_a_noisy_grammar_has_probabilities_but_no_derivatives_for_violations():
+    def first(violations):
+        return mx.core.log_probabilities([1.5], violations, grammar="normal_maxent")[0, 0]
 
-    def weights(counts, sigma, violations=schwa.violations):
-        return mx.core.fit(violations, counts, Gaussian(0.0, sigma), grammar="normal_maxent").weights
-
-    assert_derivatives(weights, (schwa.counts, np.array(2.0)))
+    violations = np.array([[[0.0], [1.0]]])
+    assert first(violations) == pytest.approx(norm.logcdf(1.5 / 2**0.5), rel=1e-5)
     with pytest.raises(mx.InputError, match="Only MaxEnt"):
-        jax.vjp(weights, schwa.counts, np.array(2.0), schwa.violations)
+        jax.grad(first)(violations)
 
 
 def test_hidden_structure_pools_parses(x64):

@@ -12,9 +12,9 @@ import numpy as np
 from maxent_jax.analyses.tuning.criterion import Criterion, Trial
 from maxent_jax.core.placement import local_device
 
-COARSE = 17
-"""The fewest points in the first grid, and four a decade. Fewer are no faster, since each starts from the last."""
-SPLIT = 4
+COARSE = 21
+"""The fewest points in the first grid, and five a decade. Fewer are no faster, since each starts from the last."""
+SPLIT = 3
 """The parts into which the second grid cuts each promising interval of the first."""
 MAX_INTERVALS = 8
 """The most intervals to refine at once. On a rough or flat curve, all of them look promising."""
@@ -47,24 +47,26 @@ def along_line(criterion: Criterion) -> list[Trial]:
         return x, np.array([trials[place].score for place in x])
 
     decades = (high - low) / math.log(10) if space.is_log[0] else 0
-    coarse, spacing = np.linspace(low, high, max(COARSE, round(4 * decades) + 1), retstep=True)
+    coarse, spacing = np.linspace(low, high, max(COARSE, round(5 * decades) + 1), retstep=True)
     x, y = add(coarse)
     for _ in range(MAX_ROUNDS if np.isfinite(y.max()) else 0):
-        goal, ceilings = y.max() + SLACK * criterion.tolerance(y.max()), _ceilings(x, y)
+        slack, ceilings = SLACK * criterion.tolerance(y.max()), _ceilings(x, y)
+        goal = y.max() + slack
         left = np.sort(np.argsort(-ceilings)[: min(MAX_INTERVALS, np.sum(ceilings > goal))])
-        is_wide = x[left + 1] - x[left] > 0.99 * spacing
-        if is_wide.any():
-            places = np.linspace(x[left[is_wide]], x[left[is_wide] + 1], SPLIT + 1)[1:-1].ravel()
+        if len(wide := left[x[left + 1] - x[left] > 0.99 * spacing]):
+            guesses = dict.fromkeys(np.linspace(x[wide], x[wide + 1], SPLIT + 1)[1:-1].flat, np.inf)
         else:
             if wanted := [place for place in x[np.union1d(left, left + 1)] if place not in slopes]:
-                slopes.update(
-                    zip(wanted, criterion.gradients([trials[place] for place in wanted]) @ is_moved, strict=True)
-                )
-            ends = ((x[i : i + 2], y[i : i + 2], [slopes[x[i]], slopes[x[i + 1]]]) for i in left)
-            places = np.array([place for end in ends for place in _peaks(*end, goal)])
-        if not len(places := np.setdiff1d(places, x)):
+                found = criterion.gradients([trials[place] for place in wanted]) @ is_moved
+                slopes.update(zip(wanted, found, strict=True))
+            guesses = {}
+            for i in left:
+                guesses |= _peaks(x[i : i + 2], y[i : i + 2], [slopes[x[i]], slopes[x[i + 1]]], goal)
+        if not len(places := np.setdiff1d(list(guesses), x)):
             break
         x, y = add(places, trials[x[np.searchsorted(x, places[0]) - 1]])
+        if all(abs(trials[place].score - guesses[place]) < slack / 2 for place in places):
+            break  # The curve is as smooth as was guessed, so its peak has been found.
     return [trials[place] for place in x]
 
 
@@ -78,18 +80,25 @@ def _ceilings(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.maximum(y[:-1], y[1:]) + np.maximum(jump * widths - rise, 0) ** 2 / (4 * jump * widths)
 
 
-def _peaks(x: np.ndarray, y: np.ndarray, slopes: list[float], goal: float) -> list[float]:
-    """Where the scores and slopes at an interval's ends suggest a score above `goal`, at a smooth peak or at a kink."""
+def _peaks(x: np.ndarray, y: np.ndarray, slopes: list[float], goal: float) -> dict[float, float]:
+    """Where the scores and slopes at an interval's ends suggest a score above `goal`, at a smooth peak or at a kink.
+
+    Each place comes with the score that a smooth curve would have there.
+    """
     if not np.isfinite(y).all():
-        return [x.mean()]
+        return {x.mean(): np.inf}
     width, rise = x[1] - x[0], y[1] - y[0]
     first, last = slopes[0] * width, slopes[1] * width
-    t = np.linspace(0, 1, 65)[1:-1]
-    cubic = y[0] + t * (rise + (1 - t) * ((first - rise) * (1 - t) + (rise - last) * t))
-    places = [t[cubic.argmax()]] if cubic.max() > goal else []
+
+    def cubic(t: Any) -> Any:
+        return y[0] + t * (rise + (1 - t) * ((first - rise) * (1 - t) + (rise - last) * t))
+
+    shares = np.linspace(0, 1, 65)[1:-1]
+    top = shares[cubic(shares).argmax()]
+    places = [top] if cubic(top) > goal else []
     if first > 0 > last and 0 < (crossing := (rise - last) / (first - last)) < 1 and y[0] + first * crossing > goal:
-        places += [crossing, t[cubic.argmax()]]
-    return [x[0] + width * place for place in places]
+        places = [top, crossing]
+    return {x[0] + width * place: cubic(place) for place in places}
 
 
 def across_grid(criterion: Criterion) -> Trial:
