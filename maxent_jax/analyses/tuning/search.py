@@ -14,7 +14,7 @@ from maxent_jax.core.placement import local_device
 
 COARSE = 21
 """The fewest points in the first grid, and five a decade. Fewer are no faster, since each starts from the last."""
-SPLIT = 3
+SPLIT = 5
 """The parts into which the second grid cuts each promising interval of the first."""
 MAX_INTERVALS = 8
 """The most intervals to refine at once. On a rough or flat curve, all of them look promising."""
