@@ -6,6 +6,7 @@ directions, and the likelihood judges them: the weights diverge if it is as good
 """
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -139,7 +140,7 @@ def _escape_on_a_curve(
     slopes = np.stack([log_p(weights + step)[is_used] - log_p(weights - step)[is_used] for step in steps], 1) / 2e-3
     is_lost, expected = is_lost[is_used], (totals * np.exp(log_p(weights)))[is_used]
     # A unit step may cost the other candidates no more than the fit's tolerance.
-    felt = np.linalg.qr(slopes[~is_lost] * np.sqrt(expected[~is_lost, None]), mode="r")
+    felt: Any = np.linalg.qr(slopes[~is_lost] * np.sqrt(expected[~is_lost, None]), mode="r")
     limits = np.vstack([felt, -felt, slopes[is_lost]])
     most = np.concatenate([np.full(2 * len(felt), 1e-3), np.zeros(is_lost.sum())])
     # The variables are each weight's rise and its fall. Neither may be on course to meet a bound soon.

@@ -144,9 +144,8 @@ class Problem:
         lower = np.where(present, self.lower if lower is None else lower, 0)
         upper = np.where(present, self.upper if upper is None else upper, 0)
         start = np.full((1, size), np.nan) if start is None else start
-        setting: Any = Setting(
-            counts, np.zeros_like(counts[:1]) if held_out is None else held_out, lower, upper, present, start
-        )  # type: ignore[arg-type]
+        held_out = np.zeros_like(counts[:1]) if held_out is None else held_out
+        setting: Any = Setting._make((counts, held_out, lower, upper, present, start))
         is_flat = unpenalised(priors)
         if progress is None:
             with Progress(max(map(len, setting)) * len(is_flat)) as bar:
@@ -165,9 +164,8 @@ class Problem:
                 for which in (lacks_prior, ~lacks_prior)
             ]
             back = np.argsort(np.argsort(~lacks_prior, kind="stable"))
-            return Fits(
-                *(a if np.ndim(a) == 0 else np.concatenate([a, b], 1)[:, back] for a, b in zip(*parts, strict=True))
-            )  # type: ignore[arg-type]
+            pairs = zip(*parts, strict=True)
+            return Fits._make(a if np.ndim(a) == 0 else np.concatenate([a, b], 1)[:, back] for a, b in pairs)
 
         # Without a prior the weights are settled afterwards, so scoring waits until then.
         unscored = setting._replace(held_out=np.zeros_like(setting.held_out[:1]))

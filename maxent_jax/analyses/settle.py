@@ -45,8 +45,8 @@ def settle(
     elif (is_observed & (counts == 0)).any():
         # An observed output may still lose all but one of its parses.
         required, slack = counts * (compiled.data.parses is None), tolerance(grammar, compiled.data, loglik)
-        for rows, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
-            is_lost[rows] = vanishing(log_p, required[rows], totals[rows], slack[rows])
+        for part, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
+            is_lost[part] = vanishing(log_p, required[part], totals[part], slack[part])
 
     for rows in _alike(is_observed, lower, upper):
         observed, low, high = is_observed[rows[0]], lower[rows[0]], upper[rows[0]]

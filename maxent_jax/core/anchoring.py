@@ -69,6 +69,7 @@ def fit(
     start = memory.point.weights
     if not grammar.is_sampled(data):
         return minimise(grammar, data, setting, prior, effort, memory, start)
+    prior = prior.prepared(setting.present)
     effort = jax.tree.map(jnp.zeros_like, effort)._replace(strictness=jnp.full_like(effort.strictness, 0.1))
     unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
 
@@ -110,9 +111,9 @@ def fit(
     first = _Search(blank, 0 * start, jnp.full_like(start, grammar.reach), start, zero + 1, zero + jnp.inf, zero)
     last = lax.while_loop(unfinished, advance, first)
     weights, log_p, _, objective = last.anchor
-    scores = (weigh(counts, grammar.pool_parses(log_p, data)) for counts in (setting.counts, setting.held_out))
+    loglik, held_out = (weigh(n, grammar.pool_parses(log_p, data)) for n in (setting.counts, setting.held_out))
     shortfall = jnp.where(jnp.isfinite(objective + last.promised), last.shortfall, jnp.inf)
-    return Solution(weights, *scores, objective, shortfall, last.rounds), blank_memory(prior, weights)
+    return Solution(weights, loglik, held_out, objective, shortfall, last.rounds), blank_memory(prior, weights)
 
 
 def _resize(search: _Search, move: Array, delivered: Array) -> Array:

@@ -1,5 +1,7 @@
 """Choose padded shapes: few enough that new data rarely compile, tight enough that padding costs little."""
 
+from itertools import pairwise
+
 import numpy as np
 
 MAX_CLASSES = 6
@@ -32,7 +34,7 @@ def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int
         tally[padded] = tally.get(padded, 0) + count
     classes = list(tally.items())
     while len(classes) > 1:
-        costs = [(larger - size) * count for (size, count), (larger, _) in zip(classes, classes[1:], strict=False)]
+        costs = [(larger - size) * count for (size, count), (larger, _) in pairwise(classes)]
         if pairs_apart and classes[0][0] == 2:
             costs[0] = np.inf  # type: ignore[call-overload]
         cheapest = int(np.argmin(costs))

@@ -14,6 +14,9 @@ from maxent_jax.core.noisy.shared import State, matmul
 
 Rows = Float[Array, "row constraint"]
 
+MOST_ELIMINATED = 12
+"""Up to this size, eliminating in a whole batch at once beats a call to LAPACK for each system."""
+
 
 def unit_rows(rows: Rows) -> Rows:
     """Scale each row to length 1, leaving rows of zeros alone."""
@@ -24,7 +27,16 @@ def unit_rows(rows: Rows) -> Rows:
 def solve_positive(matrix: Array, vector: Array) -> Array:
     """Solve a positive semidefinite system, with enough added to the diagonal to survive rounding."""
     ridge = 4 * len(vector) * jnp.finfo(matrix.dtype).eps * jnp.diag(jnp.diag(matrix))
-    return cho_solve(cho_factor(matrix + ridge, lower=True), vector)
+    if len(vector) > MOST_ELIMINATED:
+        return cho_solve(cho_factor(matrix + ridge, lower=True), vector)
+
+    def eliminate(k: Array, system: Array) -> Array:
+        row, column = (lax.dynamic_index_in_dim(system, k, axis, allow_negative_indices=False) for axis in (0, 1))
+        pivot = lax.dynamic_index_in_dim(row, k, 1, allow_negative_indices=False)
+        row /= jnp.where(pivot > 0, pivot, jnp.nan)
+        return jnp.where(jnp.arange(len(vector))[:, None] == k, row, system - column * row)
+
+    return lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix + ridge, vector]))[:, -1]
 
 
 def nonnegative_fit(rows: Rows, target: Float[Array, "constraint"]) -> Float[Array, "row"]:
