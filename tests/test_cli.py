@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -70,6 +71,16 @@ def test_cv_matches_the_library(run, table):
     assert mx.load_model("best.json").weights.tolist() == approx(expected.model.weights.tolist())
     assert Path("cv.png").read_bytes().startswith(b"\x89PNG")
     assert table("cv french.csv --prior laplace:scale=0.1:10:3")["scale"].tolist() == approx([0.1, 1, 10])
+
+
+def test_tune_matches_the_library(table):
+    groups = {"markedness": ["StarComplex", "SSP"], "faithfulness": ["Max", "MaxStressed"]}
+    with warnings.catch_warnings(action="ignore", category=mx.FitWarning):  # A value may end on its limit.
+        expected = mx.tune_prior("french.csv", groups=groups, limits=(0.2, 20))
+        found = table(
+            "tune french.csv --group markedness=StarComplex,SSP --group faithfulness=Max,MaxStressed --limits 0.2:20"
+        )
+    assert found["score"].tolist() == approx([expected.score] * 2)
 
 
 def test_refitting_commands(run, table):

@@ -8,7 +8,7 @@ import maxent_jax as mx
 from maxent_jax.cli import flags as shared
 from maxent_jax.cli.flags import Flags
 from maxent_jax.cli.output import Outcome, reports
-from maxent_jax.cli.values import grid_values, prior_grid
+from maxent_jax.cli.values import grid_values, number, one_prior, prior_grid, split_names
 from maxent_jax.errors import InputError
 
 
@@ -41,4 +41,34 @@ def cv(flags: Flags) -> Outcome:
     return Outcome(search.scores, search.report(), model=lambda: search.model, plot=search.plot)
 
 
-COMMANDS = (cv,)
+@click.command()
+@shared.fitting
+@click.option(
+    "--prior", default="gaussian", show_default=True, metavar="SPEC", help="The family, and what is not tuned."
+)
+@click.option("--criterion", type=click.Choice(["cv", "loo", "evidence"]), default="cv", show_default=True)
+@click.option("--tune", multiple=True, metavar="NAMES", help="The parameters to tune.  [default: sigma or scale]")
+@click.option("--group", multiple=True, metavar="LABEL=NAMES", help="Constraints that share a value; or 'each'.")
+@click.option("--limits", metavar="LOW:HIGH", help="The range to search.  [default: 0.1:1000]")
+@shared.folds
+@reports(saves=True, plots=True)
+def tune(flags: Flags) -> Outcome:
+    """Find the best prior for FILE. --save keeps its grammar."""
+    groups: Any = {label: split_names([names]) for label, _, names in (text.partition("=") for text in flags["group"])}
+    if flags["group"] != ("each",) and (len(groups) < len(flags["group"]) or not all(groups.values())):
+        raise InputError("--group needs a new label and its constraints, as in --group faithfulness=Max,Dep.")
+    tuned = mx.tune_prior(
+        shared.read(flags),
+        one_prior(flags["prior"]),
+        tune=split_names(flags["tune"]) or None,
+        groups="each" if flags["group"] == ("each",) else groups or None,
+        limits=flags["limits"] and tuple(number(end, "--limits") for end in flags["limits"].split(":")),
+        model_name=shared.model_name(flags),
+        **{name: flags[name] for name in ("criterion", "k", "by")},
+        **shared.fit_options(flags),
+    )
+    table = tuned.parameters.assign(score=tuned.score)
+    return Outcome(table, tuned.report(), model=lambda: tuned.model, plot=tuned.plot)
+
+
+COMMANDS = (cv, tune)
