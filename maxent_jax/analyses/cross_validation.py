@@ -59,7 +59,7 @@ class CrossValidation(Reported):
     @cached_property
     def model(self) -> Model:
         """The grammar fitted to all the data under the best prior."""
-        prior = bind(self._problem.table, pick(self._grid.priors, self._best))
+        prior = bind(self._problem.table, pick(self._grid.priors, self._best), self._problem.options)
         return fit_model(self._problem, prior, self.best["model_name"])
 
     @cached_property
@@ -178,7 +178,7 @@ def cross_validate(
     elif sigma_values is not None or not (np.isscalar(mu_values) and mu_values == 0):
         raise InputError("Give either priors, or mu_values and sigma_values, not both.")
     else:
-        grid = listed_grid(problem.table, priors)
+        grid = listed_grid(problem.table, priors, problem.options)
     held_out = choose_folds(problem, k, by, folds)
     fits = fit_folds(problem, grid.priors, held_out)
     warn_unconverged(fits.shortfall, lambda fold, point: f"grid point {point} in fold {fold}")

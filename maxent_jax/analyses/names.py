@@ -82,7 +82,7 @@ def per_constraint(table: Table, value: Any, what: str, *, default: float | None
                 "Give one number, one for each constraint, or a dict by name."
             )
         return np.full(size, array)
-    result, is_given = np.full(size, np.nan if default is None else default), np.zeros(size, bool)
+    result, is_given = np.full(size, np.nan if default is None else default, float), np.zeros(size, bool)
     for name, item in _items(value, what):
         if str(name) in table.left_out:
             continue

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
@@ -101,10 +100,11 @@ def select_constraints(
     chosen = FitAndPriorOptions(**options)
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))
     prior = single_prior(problem.table, chosen)
-    if prior is not None and not prior.separable and chosen.grammar.endswith("nhg"):
+    needs_all = prior is not None and prior.subset(np.ones(len(problem.lower), bool)) is None
+    if needs_all and chosen.grammar.endswith("nhg"):
         raise InputError(
-            "Under NHG an excluded constraint leaves the grammar, but this prior ties the weights together. "
-            "Use a prior that treats each weight alone, or test the constraints with drop_constraints."
+            "Under NHG an excluded constraint leaves the grammar, but a custom prior needs every weight. "
+            "Use a built-in prior, or test the constraints with drop_constraints."
         )
     is_kept = problem.lower == problem.upper
     is_kept[[position(problem.table, name, "keep") for name in as_names(() if keep is None else keep)]] = True
@@ -184,12 +184,12 @@ def _table(judge: Judge, tried: Scored, order: np.ndarray) -> pd.DataFrame:
 
 
 def _fit_subset(problem: Problem, prior: Prior | None, present: np.ndarray, name: str) -> Model:
-    if prior is not None and not prior.separable:  # Such a prior needs all its weights, so the excluded stay, at 0.
+    kept = None if prior is None else prior.subset(present)
+    if prior is not None and kept is None:  # Such a prior needs all its weights, so the excluded stay, at 0.
         lower, upper = (np.where(present, bound, 0) for bound in (problem.lower, problem.upper))
         return fit_model(replace(problem, lower=lower, upper=upper), prior, name)
     names = tuple(problem.names[present])
     table = replace(problem.table, violations=problem.table.violations[:, present], constraints=names)
     subset = Problem.of(table, replace(problem.options, fixed=None, upper_bound=None))
     subset = replace(subset, lower=problem.lower[present], upper=problem.upper[present])
-    prior = jax.tree.map(lambda leaf: leaf[present] if np.ndim(leaf) else leaf, prior)
-    return fit_model(subset, prior, name)
+    return fit_model(subset, kept, name)

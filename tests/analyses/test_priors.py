@@ -13,6 +13,7 @@ import maxent_jax as mx
 from maxent_jax.analyses.binding import bind, stack
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.problem import Problem
+from maxent_jax.errors import FitWarning
 from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, StudentT
 
 NAMES = [f"C{k}" for k in range(6)]
@@ -149,6 +150,16 @@ def test_an_absent_constraint_does_not_distort_a_correlated_prior():
     kept = COVARIANCE[present][:, present]
     assert weights[present] == pytest.approx(smooth_optimum(frame.drop(columns="C2"), correlated(2, kept)), abs=1e-5)
     assert np.array_equal(prior.subset(present).covariance, kept)
+
+
+def test_selection_fits_the_chosen_constraints_under_their_own_covariance():
+    frame = simulate(0)
+    with pytest.warns(FitWarning, match="a prior holds back"):
+        chosen = mx.select_constraints(frame, prior=MultivariateGaussian(1, COVARIANCE)).model
+    present = np.isin(NAMES, chosen.weights.index)
+    assert 0 < present.sum() < 6
+    kept, penalty = frame.drop(columns=np.array(NAMES)[~present]), correlated(1, COVARIANCE[present][:, present])
+    assert chosen.weights.to_numpy() == pytest.approx(smooth_optimum(kept, penalty), abs=1e-5)
 
 
 def test_a_custom_penalty_sees_the_real_constraints_and_parameters_of_any_shape():
