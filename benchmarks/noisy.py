@@ -149,12 +149,13 @@ def main():
     warnings.simplefilter("ignore", mx.DivergenceWarning)  # The best unrestricted grammar always clips Dep.
     if len(sys.argv) > 1:
         return memory(sys.argv[1], *map(int, sys.argv[2:]))
+    # These go first, since on Linux a child's peak memory starts at its parent's.
+    for grammar, points in (("nhg", 64), ("censored_nhg", 256)):
+        in_new_process("noisy", grammar, points, 10_000)
     with threadpoolctl.threadpool_limits(1):
         censored_schwa()
         nhg_schwa()
         nhg_predictions()
-    for grammar, points in (("nhg", 64), ("censored_nhg", 256)):
-        in_new_process("noisy", grammar, points, 10_000)
 
 
 if __name__ == "__main__":
