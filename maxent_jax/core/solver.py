@@ -141,6 +141,8 @@ class _Fit:
     context: Context
     spread: Array
     epsilon: float
+    tokens: Array
+    is_scored: Array
 
     def iterate(self, loop: _Loop) -> _Loop:
         memory = loop.memory
@@ -194,14 +196,20 @@ class _Fit:
 
     def evaluate(self, weights: Array) -> Point:
         log_p, pull_back = jax.vjp(lambda w: self.grammar.log_outputs(w, self.data, self.context), weights)
-        both = self.setting.counts, self.setting.held_out
-        return Point(weights, jnp.stack([weigh(n, log_p) for n in both]), jnp.stack([pull_back(n)[0] for n in both]))
+        value, slope = weigh(self.setting.counts, log_p), pull_back(self.setting.counts)[0]
+        held_out = self.setting.held_out
+        score, tilt = update_if(
+            self.is_scored,
+            lambda: (weigh(held_out, log_p), pull_back(held_out)[0]),
+            (0 * self.spread[0], 0 * self.spread),
+        )
+        return Point(weights, jnp.stack([value, score]), jnp.stack([slope, tilt]))
 
     def try_trial(self, loop: _Loop) -> tuple[Point, Array]:
         """Move to the trial point if it delivers enough of what the model promised, and adapt the damping."""
         old, new = loop.memory.point, self.evaluate(loop.trial)
         before, after = (self.prior.penalty(point.weights) - point.values[0] for point in (old, new))
-        noise = 50 * self.epsilon * (jnp.abs(after) + self.setting.counts.sum() * (1 + self.length(new.weights)))
+        noise = 50 * self.epsilon * (jnp.abs(after) + self.tokens * (1 + self.length(new.weights)))
         gain = before - after + noise
         accepted = jnp.isinf(before) | ((gain >= 0.1 * loop.promised) & jnp.isfinite(after + new.slopes[0].sum()))
         wider = jnp.where(gain >= 0.7 * loop.promised, 8 * loop.radius, loop.radius)
@@ -274,11 +282,13 @@ class _Fit:
         # The error left is the step's length times the relative error of the model along it.
         contraction = 1.0 if self.grammar.is_sampled(self.data) else jnp.minimum(proposal.drift + reach, 1)
         left = contraction * jnp.sqrt(bent)
-        objective = jnp.where(reach < 1, left**2, 2 * proposal.promised) / allowed
+        # The value reported is the model's, which is further off than the true one. A long step is not taken: it
+        # means an exponential tail, where a few times the fall that the model promises may be left.
+        objective = jnp.where(reach < 1, jnp.maximum(left**2, contraction * bent / 2), 4 * proposal.promised) / allowed
         # A score moves with the weights to first order, and its correction is off by a second-order term.
         error = left * jnp.sqrt(step.probed) + bent * jnp.maximum(step.probed[1], 1) / 2 + 1e-2 * reach**2
         scores = jnp.max(error / (1e-4 + max(1e-8, 100 * self.epsilon) * jnp.abs(proposal.values)))
-        return jnp.maximum(objective, jnp.where(self.setting.held_out.sum() > 0, scores, 0))
+        return jnp.maximum(objective, jnp.where(self.is_scored, scores, 0))
 
     def overlooked(self, piece: Piece, proposal: _Proposal) -> Array | float:
         """What may be left to gain after the step because the penalty is no parabola: past a kink, say.
@@ -302,7 +312,18 @@ def minimise(
     unsolved = Solution(start, zero, zero, zero, zero + jnp.inf, zero)
 
     def descend(prior: Prior, memory: Memory, iterations: Array | int = MAX_ITERATIONS) -> tuple[Solution, Memory]:
-        fit = _Fit(grammar, data, setting, prior, effort, context, spread, epsilon)
+        fit = _Fit(
+            grammar,
+            data,
+            setting,
+            prior,
+            effort,
+            context,
+            spread,
+            epsilon,
+            setting.counts.sum(),
+            setting.held_out.any(),
+        )
         budget = jnp.asarray(iterations, jnp.int32)
         first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, budget, 0 * budget, unsolved)
         last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
