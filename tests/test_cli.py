@@ -155,7 +155,8 @@ def test_help_imports_neither_jax_nor_pandas():
 def test_the_cache_is_private_and_a_fit_loads_only_what_it_needs(tmp_path):
     code = """
 import atexit, sys
-atexit.register(lambda: print({'matplotlib', 'optax', 'openpyxl'} & set(sys.modules), sys.modules['jax'].config.x64_enabled))
+slow = {'matplotlib', 'optax', 'openpyxl'}
+atexit.register(lambda: print(slow & set(sys.modules), sys.modules['jax'].config.x64_enabled))
 from maxent_jax.cli import main
 main(['fit', 'french.csv'])
 """

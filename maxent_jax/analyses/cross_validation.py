@@ -184,7 +184,7 @@ def cross_validate(
     warn_unconverged(fits.shortfall, lambda fold, point: f"grid point {point} in fold {fold}")
 
     test, count = fits.held_out, len(held_out)
-    scores = {"model_name": name_of(tableaux, model_name)} | grid.columns | {"folds": count}
+    scores: dict[str, Any] = {"model_name": name_of(tableaux, model_name)} | grid.columns | {"folds": count}
     scores |= {"mean_ll_test": test.mean(0), "mean_ll_training": fits.loglik.mean(0)}
     scores["se_ll_test"] = test.std(0, ddof=1) / np.sqrt(count) if count > 1 else np.nan
     weights = fits.weights.swapaxes(0, 1)

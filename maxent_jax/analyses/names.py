@@ -51,7 +51,7 @@ def whole_number(value: Any, what: str, least: int = 1) -> int:
     if (
         isinstance(value, bool)
         or not isinstance(value, int | float | np.number)
-        or not (value >= least and value % 1 == 0)
+        or not (value >= least and float(value).is_integer())
     ):
         raise InputError(f"{what} must be a whole number, {least} or more, not {value!r}.")
     return int(value)

@@ -14,6 +14,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+BLOCK = 2**15
+"""Floats that fit in a core's cache several times over."""
+
 
 def product(left: Array, right: Array) -> Array:
     """A matrix product at full precision; GPUs would otherwise round float32 to TF32."""
@@ -34,6 +37,22 @@ def _sum_candidates(block: Array) -> Array:
     return functools.reduce(jnp.add, jnp.unstack(block, axis=-2))  # This fuses, where a reduction would not.
 
 
+def _gram(matrix: Array, mass: Array) -> Array:
+    return product(matrix * mass[None], matrix.T)
+
+
+def _gram_in_blocks(matrix: Array, mass: Array) -> Array:
+    size, slots = matrix.shape
+    length = min(slots, max(256, BLOCK // size))
+
+    def add(block: Array, total: Array) -> Array:
+        start = jnp.minimum(block * length, slots - length)  # The last block overlaps the one before.
+        columns, part = (jax.lax.dynamic_slice_in_dim(whole, start, length, whole.ndim - 1) for whole in (matrix, mass))
+        return total + _gram(columns, jnp.where(start + jnp.arange(length) >= block * length, part, 0))
+
+    return jax.lax.fori_loop(0, -(-slots // length), add, jnp.zeros((size, size), matrix.dtype))
+
+
 class Dense(NamedTuple):
     """Violations in full."""
 
@@ -44,8 +63,14 @@ class Dense(NamedTuple):
 
     def moments(self, p: Array, totals: Array, data: "Tableaux") -> tuple[Array, Array]:
         """The covariance of violations under `p`, summed over tokens, and the diagonal of their second moment."""
-        second = product(self.matrix * (p * data.to_slots(totals))[None], self.matrix.T)
-        mean = data.to_tableaux(self.matrix * p[None])
+        mass = p * data.to_slots(totals)
+        if self.matrix.size <= 4 * BLOCK:
+            second, mean = _gram(self.matrix, mass), data.to_tableaux(self.matrix * p[None])
+        else:  # In pieces that stay in the cache, and need no copy of the matrix.
+            second, mean = (
+                _gram_in_blocks(self.matrix, mass),
+                jax.lax.map(lambda row: data.to_tableaux(row * p), self.matrix),
+            )
         return second - product(mean * totals[None], mean.T), jnp.diagonal(second)
 
 

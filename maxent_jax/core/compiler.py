@@ -5,8 +5,9 @@ from typing import Any
 
 import jax
 
-_ALWAYS = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
-"""That pass splits every short sum into several kernels, and the solver has many."""
+_ALWAYS = {"xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner"}
+"""The first splits each of the solver's many short sums into several kernels. The second splits kernels over cores
+that other lanes are already using."""
 _QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 """These compile three times as fast. Small tableaux run as fast with them, and large ones about a third slower."""
 

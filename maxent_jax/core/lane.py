@@ -33,7 +33,7 @@ def _row(tree: T, index: Array) -> T:
 
 
 def _extrapolate(trail: Array) -> tuple[Array, Array]:
-    """From the last four solutions, newest first: a parabola's next point, and whether it would have served last time."""
+    """From four solutions, newest first: a parabola's next point, and whether that would have served last time."""
     miss = trail[0] - 3 * (trail[1] - trail[2]) - trail[3]
     return 3 * (trail[0] - trail[1]) + trail[2], jnp.sum(miss**2) < 0.25 * jnp.sum((trail[0] - trail[1]) ** 2)
 

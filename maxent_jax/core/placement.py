@@ -20,6 +20,8 @@ MAX_WIDTH = 4096
 ACCELERATOR_BYTES = 2**32
 CPU_BYTES = 2**30
 
+_config: Any = jax.config
+
 
 class Costs(NamedTuple):
     """Rough seconds on one CPU core. They steer batching only, never a result's accuracy."""
@@ -77,10 +79,10 @@ def _cores() -> int:
 
 def local_device(seconds: float) -> Any:
     """The device for work that is not shared out, and would take one CPU core this long."""
-    chosen = jax.config.jax_default_device
+    chosen = _config.jax_default_device
     if chosen is not None:
         return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
-    if seconds < ACCELERATOR_SECONDS and "cpu" in (jax.config.jax_platforms or "cpu"):
+    if seconds < ACCELERATOR_SECONDS and "cpu" in (_config.jax_platforms or "cpu"):
         return jax.local_devices(backend="cpu")[0]
     return jax.local_devices()[0]
 
@@ -90,7 +92,7 @@ def place(costs: Costs, fits: int) -> Placement:
     seconds = fits * costs.fit
     is_cluster = jax.process_count() > 1
     devices = (local_device(seconds if is_cluster else seconds / min(fits, _cores())),)
-    if fits > 1 and jax.config.jax_default_device is None and devices[0].platform == jax.default_backend():
+    if fits > 1 and _config.jax_default_device is None and devices[0].platform == jax.default_backend():
         devices = tuple(jax.devices())  # type: ignore[assignment]
     if devices[0].platform != "cpu":
         most = max(1, min(MAX_WIDTH, ACCELERATOR_BYTES // costs.lane_bytes))

@@ -1,8 +1,8 @@
 """Results as tables, for a terminal or a notebook."""
 
-import numpy as np
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from maxent_jax.display.cells import GAP, column_cells, counted, is_number, label

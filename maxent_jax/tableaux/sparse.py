@@ -1,5 +1,7 @@
 """Compile violations that are mostly zero to lists of entries."""
 
+from typing import Any
+
 import numpy as np
 
 from maxent_jax.core.arrays import Sparse
@@ -65,5 +67,5 @@ def compile_sparse(
     def padded(values: np.ndarray, dtype: type = np.int32) -> np.ndarray:
         return np.pad(values.astype(dtype), (0, round_up(len(values) + 1, steps=8) - len(values)))
 
-    lists = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau))
-    return Sparse(*lists, entry_pairs, cell_pairs)  # type: ignore[call-arg]
+    lists: Any = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau)), entry_pairs, cell_pairs
+    return Sparse(*lists)
