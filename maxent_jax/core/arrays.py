@@ -67,10 +67,8 @@ class Dense(NamedTuple):
         if self.matrix.size <= 4 * BLOCK:
             second, mean = _gram(self.matrix, mass), data.to_tableaux(self.matrix * p[None])
         else:  # In pieces that stay in the cache, and need no copy of the matrix.
-            second, mean = (
-                _gram_in_blocks(self.matrix, mass),
-                jax.lax.map(lambda row: data.to_tableaux(row * p), self.matrix),
-            )
+            second = _gram_in_blocks(self.matrix, mass)
+            mean = jax.lax.map(lambda row: data.to_tableaux(row * p), self.matrix)
         return second - product(mean * totals[None], mean.T), jnp.diagonal(second)
 
 

@@ -1,11 +1,8 @@
 """Run every setting under every prior: cut the batch into tiles, and deal the tiles to lanes, threads and devices."""
 
-import contextlib
 import functools
 import math
-import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -19,6 +16,7 @@ from maxent_jax.core.lane import Tile, follow
 from maxent_jax.core.placement import CALL_SECONDS, Costs, Placement, estimate_costs, place
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver import Effort, Setting, Solution
+from maxent_jax.core.threads import run_together
 
 MAX_SETTINGS, MAX_PRIORS, MAX_FITS = 64, 256, 512
 TILE_FLOATS = 2**15
@@ -45,6 +43,8 @@ def _tiling(settings: int, priors: int, floats: tuple[int, int], costs: Costs, p
     most_priors = max(1, min(MAX_PRIORS, capacity, TILE_FLOATS // floats[1]))
     lanes = placement.lanes * placement.threads
     stretches = min(priors, max(math.ceil(priors / most_priors), lanes // settings))
+    if placement.threads > 1 and not costs.is_light and settings < 4 * lanes and priors >= 8 * lanes:
+        stretches = max(stretches, lanes // math.gcd(settings, lanes))  # Even shares are worth a few more restarts.
     p = math.ceil(priors / stretches)
     groups = math.ceil(settings / min(most_settings, capacity // p)) if stretches == 1 else settings
     s = math.ceil(settings / (math.ceil(groups / lanes) * lanes)) if stretches == 1 else 1
@@ -94,13 +94,6 @@ def _path(priors: Prior) -> np.ndarray:
     return np.lexsort(sorted(keys, key=lambda key: -len(np.unique(key))))
 
 
-@functools.cache
-def _blas() -> Any:
-    import threadpoolctl
-
-    return threadpoolctl.ThreadpoolController()
-
-
 def solve(
     grammar: Grammar,
     data: Tableaux,
@@ -141,19 +134,16 @@ def solve(
     size = width if size is None else size
     weights = np.empty((count, len(order), size))
     others = np.empty((count, len(order), len(Solution._fields) - 1))
-    stop, ready = threading.Event(), threading.Lock()
 
     def gather(array: np.ndarray, index: np.ndarray, total: int, room: int) -> np.ndarray:
         padded = np.zeros((lanes, room, *array.shape[1:]), array.dtype)
         padded[:, : index.shape[1]] = array[index // (total // len(array))] if len(array) > 1 else array
         return padded
 
-    def run(thread: int) -> None:
+    def run(thread: int) -> Iterator[int]:
         begin, end = edges[thread * lanes :][:lanes], edges[thread * lanes + 1 :][:lanes]
         first = last = np.zeros((lanes, width))
         for turn in range((end - begin).max()):
-            if stop.is_set():
-                return
             group, stretch = np.divmod(np.minimum(begin + turn, tiles - 1), stretches)
             extent = (
                 min(tiling.settings, count - group.min() * tiling.settings),
@@ -166,30 +156,17 @@ def solve(
                 jax.tree.map(lambda leaf, p=p: gather(leaf, p, len(order), tiling.room_for_priors), priors),
                 np.where(stretch[:, None] == 0, first, last),  # type: ignore[arg-type]
             )
-            with jax.enable_x64(True), ready:  # Dispatch returns at once; the lock keeps threads from compiling twice.
-                result = program(placed, _put(tile, devices, "lane"), np.array(extent, np.int32), effort)
             with jax.enable_x64(True):
+                result = program(placed, _put(tile, devices, "lane"), np.array(extent, np.int32), effort)
                 rows = _get(result)[:, : math.prod(extent)].reshape(lanes, *extent, -1)
             last = np.nan_to_num(rows[:, -1, -1, :width])
             first = np.where((stretch[:, None] == 0) | (turn == 0), np.nan_to_num(rows[:, -1, 0, :width]), first)
             mine = slice(None) if (begin + turn < end).all() else begin + turn < end
             weights[s[mine, :, None], p[mine, None]] = rows[mine, ..., :size]
             others[s[mine, :, None], p[mine, None]] = rows[mine, ..., width:]
-            progress(len(s[mine]) * math.prod(extent))
+            yield len(s[mine]) * math.prod(extent)
 
     with jax.enable_x64(True):
         placed = _put(data, devices)
-    with contextlib.ExitStack() as stack:
-        if placement.threads == 1:
-            run(0)
-        else:
-            import scipy.linalg  # noqa: F401  JAX factors with SciPy's BLAS, which must be loaded to be limited.
-
-            stack.enter_context(_blas().limit(limits=1))
-            pool = stack.enter_context(ThreadPoolExecutor(placement.threads - 1))
-            stack.push(lambda error, *_: stop.set() if error else None)
-            helpers = [pool.submit(run, thread) for thread in range(1, placement.threads)]
-            run(0)
-            for helper in helpers:
-                helper.result()
+    run_together([run(thread) for thread in range(placement.threads)], progress)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]

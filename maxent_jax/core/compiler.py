@@ -1,5 +1,6 @@
 """`jax.jit` with the compiler options that suit the engine, as far as this version of XLA has them."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +17,13 @@ def compile_for(device: Any, function: Callable[..., Any], *, is_heavy: bool = F
     """The function, compiled on first use for each shape. Heavy work is worth a slower compilation."""
     options = {} if device.platform != "cpu" else _ALWAYS | ({} if is_heavy else _QUICK)
     jitted = jax.jit(function, compiler_options=dict(options))
+    lock = threading.Lock()
 
     def call(*arguments: Any) -> Any:
         nonlocal jitted
         try:
-            return jitted(*arguments)
+            with lock:  # Dispatch returns at once; the lock keeps threads from compiling twice.
+                return jitted(*arguments)
         except jax.errors.JaxRuntimeError as error:
             unknown = [name for name in options if name in str(error)]
             if not unknown:

@@ -2,10 +2,9 @@
 
 import functools
 import math
-import threading
-from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -20,6 +19,7 @@ from maxent_jax.core.grammars import Context, Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.placement import Costs, local_device, place
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.threads import run_together
 
 STEP_FLOATS = 2**15
 """On a CPU, learners go in groups whose steps touch about this many numbers, and so stay in the cache."""
@@ -193,28 +193,23 @@ def simulate(
         np.clip(scale * CALL_FLOATS // (floats * width), 1, MAX_CALL_STEPS // (1 + width * size // 256 // scale) + 1)
     )
     begin, advance = _programs(learner, stretch, device)
-    history, stop, ready = np.empty((len(recorded), len(keys), size)), threading.Event(), threading.Lock()
+    history = np.empty((len(recorded), len(keys), size))
     with jax.enable_x64(True):
         lessons, limits, weights = jax.device_put((lessons, limits, np.tile(start, (width, 1))), device)
         first = weights, begin(weights)
 
-    def teach(group: int) -> None:
+    def teach(group: int) -> Iterator[int]:
         own, carry = history[:, group : group + width], first
         padded = np.resize(keys[group : group + width], width)
         for done in range(0, steps, stretch):
-            if stop.is_set():
-                return
             span = np.array([done, min(done + stretch, steps)])
-            with jax.enable_x64(True), ready:  # Dispatch returns at once; the lock keeps threads from compiling twice.
+            with jax.enable_x64(True):
                 carry, trail = advance(lessons, limits, padded, carry, span)
             kept = slice(*np.searchsorted(recorded, span, side="right"))
             rows = slice(span[1] - done) if len(recorded) == steps else recorded[kept] - done - 1
             own[kept] = np.asarray(trail)[rows, : own.shape[1]]
-            progress(int(span[1] - done) * own.shape[1])
+            yield int(span[1] - done) * own.shape[1]
 
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            list(pool.map(teach, range(0, len(keys), width)))
-        finally:
-            stop.set()
+    groups = range(0, len(keys), width)
+    run_together([chain.from_iterable(map(teach, groups[thread::threads])) for thread in range(threads)], progress)
     return history

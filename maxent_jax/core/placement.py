@@ -12,7 +12,7 @@ from maxent_jax.core.noisy_grammar import WORKSPACE, Noisy
 
 CALL_SECONDS = 0.6
 """A compiled call cannot be interrupted, so each is kept to about this long."""
-THREAD_SECONDS = 0.002
+THREAD_SECONDS = 0.001
 """The least work that is worth a CPU thread of its own."""
 ACCELERATOR_SECONDS = 0.3
 """Work that the CPU finishes sooner than this stays there: a GPU's launches and compilation would cost more."""

@@ -1,0 +1,42 @@
+"""Run compiled work from several Python threads. JAX releases the interpreter while it computes."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  JAX factors with SciPy's BLAS, which must be loaded to be found.
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController()
+
+
+def run_together(jobs: Sequence[Iterator[int]], progress: Callable[[int], object]) -> None:
+    """Exhaust each job in a thread of its own. A job yields how much it has done after each short piece of work.
+
+    An error or Ctrl-C in one thread stops the others at the end of their current piece.
+    """
+    stop = threading.Event()
+
+    def run(job: Iterator[int]) -> None:
+        try:
+            while not stop.is_set() and (done := next(job, None)) is not None:
+                progress(done)
+        except BaseException:
+            stop.set()
+            raise
+
+    if len(jobs) == 1:
+        return run(jobs[0])
+    with _blas().limit(limits=1), ThreadPoolExecutor(len(jobs) - 1) as pool:
+        try:
+            others = [pool.submit(run, job) for job in jobs[1:]]
+            run(jobs[0])
+            for other in others:
+                other.result()
+        finally:
+            stop.set()
