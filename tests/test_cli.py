@@ -6,6 +6,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
 from pytest import approx
@@ -13,12 +14,13 @@ from pytest import approx
 import maxent_jax as mx
 from maxent_jax.analyses import messages
 from maxent_jax.cli import main
-from maxent_jax.cli.values import by_constraint
+from maxent_jax.cli.values import as_flags, by_constraint
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("MAXENT_JAX_NO_CACHE", "1")
     mx.write_tableaux(mx.datasets.french_onsets(), "french.csv")
 
@@ -86,8 +88,37 @@ def test_tune_matches_the_library(table):
 def test_refitting_commands(run, table):
     assert table("drop french.csv").set_index("constraint")["chi_sq"]["SSP"] == approx(19.8, abs=0.01)
     assert "Chosen: StarComplex, MaxStressed, SSP" in run("select french.csv --method exhaustive").out
+    assert table("select french.csv --method exhaustive")["constraints"][0] == "StarComplex, MaxStressed, SSP"
     for command in ("bootstrap", "simulate"):
         assert table(f"{command} french.csv -n 200")["SSP"].mean() == approx(1, abs=0.1)
+
+
+def test_result_files_are_what_their_names_say(run):
+    names = {"StarComplex": "=ə", "Max": "<b>_"}
+    mx.write_tableaux(mx.datasets.french_onsets().rename(columns=names), "odd.csv")
+    for suffix in ("xlsx", "tex", "html", "csv"):
+        run(f"fit odd.csv -o ~/out.{suffix}")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert (sheet["A2"].value, sheet["A2"].data_type, sheet["C3"].value) == ("=ə", "s", None)
+    assert sheet["B2"].value == approx(0.959, abs=1e-3)
+    latex, page = (Path(name).read_text("utf-8") for name in ("out.tex", "out.html"))
+    assert r"\begin{document}" in latex
+    assert r"\textless{}b\textgreater{}\_ & 0.0000" in latex
+    assert r"\begin{document}" not in run("drop odd.csv --format latex").out
+    assert '<meta charset="utf-8">' in page
+    assert "&lt;b&gt;_" in page
+    assert Path("out.csv").read_text("utf-8").startswith("\ufeff")
+
+
+def test_a_speaker_column_is_a_label_in_every_command(run, table):
+    tableaux = mx.datasets.french_onsets()
+    pd.concat([tableaux.assign(Speaker=name) for name in "ab"]).to_csv("two.csv", index=False)
+    assert "--labels" in run("fit two.csv", status=2).err
+    assert table("fit two.csv --labels Speaker")["weight"][0] == approx(0.959, abs=1e-3)
+    assert table("simulate two.csv --labels Speaker -n 20").columns.tolist() == tableaux.columns[3:].tolist()
+    assert table("predict two.csv --labels Speaker --weights 1")["Speaker"].tolist() == ["a"] * 8 + ["b"] * 8
+    run("convert two.csv two.xlsx --labels Speaker")
+    assert set(mx.read_tableaux("two.xlsx", labels="Speaker")["Speaker"]) == {"a", "b"}
 
 
 def test_example_and_convert(run):
@@ -112,6 +143,12 @@ def test_example_and_convert(run):
         ("fit french.csv --plot picture.doc", ".png"),
         ("cv french.csv --sigma 1:2", "FIRST:LAST:COUNT"),
         ("cv french.csv --sigma 0:2:5", "above 0"),
+        ("fit ~/french.csv -o french.csv", "twice"),
+        ("example shona ~/french.csv", "exists"),
+        ("fit french.csv --save weights.csv", ".json"),
+        ("fit french.csv -o weights.pdf", "--plot"),
+        ("fit french.csv --format excel", "--output"),
+        ("predict full.json french.csv", "french.csv full.json"),
         ("predict french.csv", "--weights"),
         ("compare french.csv french.csv", "not a saved model"),
         ("example shona french.csv", "exists"),
@@ -123,6 +160,19 @@ def test_bad_input_gives_one_line(run, line, message):
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert message in printed.err
     assert Path("french.csv").read_bytes() == before
+
+
+def test_messages_speak_of_flags():
+    assert as_flags('Widen limits= to see, or use by="tableau".') == "Widen --limits to see, or use --by tableau."
+
+
+def test_a_full_disk_gives_one_line(run, monkeypatch):
+    def write(_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.stdout, "write", write)
+        assert "No space left" in run("fit french.csv", status=2).err
 
 
 def test_names_may_hold_commas():

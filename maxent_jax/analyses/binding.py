@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.analyses.custom_priors import examine, identity, ignored_weights
-from maxent_jax.analyses.names import is_named, numbers, per_constraint
+from maxent_jax.analyses.names import described, is_named, numbers, per_constraint
 from maxent_jax.analyses.options import FitAndPriorOptions, FitOptions
 from maxent_jax.core.priors import Custom, Gaussian, MultivariateGaussian, Prior, Sum
 from maxent_jax.errors import InputError
@@ -90,7 +90,7 @@ def bind_batch(table: Table, priors: Sequence[Prior], options: FitOptions | None
     for prior in priors:
         if not isinstance(prior, Prior):
             raise InputError(
-                f"A prior must come from maxent_jax.priors, as in priors.Gaussian(sigma=3), not be {prior!r:.80}."
+                f"A prior must come from maxent_jax.priors, as in priors.Gaussian(sigma=3), not be {described(prior)}."
             )
     terms = [prior.parts for prior in priors]
     family = _family(terms[0])

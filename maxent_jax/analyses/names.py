@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.analyses.report import Reported
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux.table import Table
 
@@ -15,6 +16,14 @@ def listed(names: Any, most: int = 12) -> str:
     """Names for a message, cut short if there are many."""
     names = [str(name) for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def described(value: Any) -> str:
+    """A wrong value for a message. A result would print as a table, so it is named, with the part that was meant."""
+    if not isinstance(value, Reported):
+        return f"{value!r:.80}"
+    parts = [f".{part}" for part in ("model", "prior") if part in dir(value)]
+    return f"a {type(value).__name__}" + (f" (pass its {' or '.join(parts)})" if parts else "")
 
 
 def is_named(value: Any) -> bool:
@@ -40,7 +49,7 @@ def numbers(value: Any, what: str) -> np.ndarray:
     try:
         array = np.asarray(value, dtype=float)
     except (TypeError, ValueError):
-        raise InputError(f"{what} must hold numbers, not {value!r:.80}.") from None
+        raise InputError(f"{what} must hold numbers, not {described(value)}.") from None
     if np.isnan(array).any():
         raise InputError(f"{what} holds a missing value or NaN. Give a number.")
     return array

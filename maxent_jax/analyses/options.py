@@ -1,5 +1,6 @@
 """The options that every function that fits takes, declared and described once."""
 
+import difflib
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -7,8 +8,11 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from maxent_jax.core.priors import Prior
+from maxent_jax.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_R_NAMES = {"input": "tableaux", "bias_file": "bias_input", "sigma": "sigma_values", "mu": "mu_values"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +80,12 @@ def takes(options: type[FitOptions]) -> Callable[[F], F]:
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             for name in keywords.keys() - known:
-                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
+                close = difflib.get_close_matches(_R_NAMES.get(name, name), known, n=1, cutoff=0.75)
+                hint = f". Did you mean {close[0]!r}?" if close else ""
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
+            for name in ("allow_negative_weights", "grid_search"):
+                if isinstance(keywords.get(name), str):  # Any text is true, even "FALSE".
+                    raise InputError(f"{name} must be True or False, without quotes, not {keywords[name]!r}.")
             return function(*arguments, **keywords)
 
         described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])

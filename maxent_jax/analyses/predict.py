@@ -1,5 +1,6 @@
 """Predict candidates' probabilities from given weights."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.analyses.grammars import choose_grammar
-from maxent_jax.analyses.model import Model, weight_series
+from maxent_jax.analyses.model import Model, load_model, weight_series
 from maxent_jax.analyses.names import numbers, per_constraint
 from maxent_jax.analyses.report import Report, Reported
 from maxent_jax.analyses.sampling_error import Sampled, SamplingError, find_sampling_error
@@ -76,6 +77,8 @@ def weighted_table(
     tableaux: Any, weights: Any, grammar: str | None, constraints: Sequence[str] | None, points: int | None
 ) -> tuple[Table, np.ndarray, str, int | None]:
     """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
+    if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
+        weights = load_model(weights)
     if isinstance(weights, Model):
         if grammar not in (None, weights.grammar):
             raise InputError(
@@ -109,7 +112,8 @@ def predict_probabilities(
     tableaux
         A DataFrame, or the path of a file that `read_tableaux` reads.
     constraint_weights
-        A model, which brings its grammar and constraints; a sequence in column order; or a dict or Series by name.
+        A model or its .json file, which brings its grammar and constraints; a sequence in column order; or a dict
+        or Series by name.
     temperature
         Divides the weights. Above 1 it evens the probabilities out, below 1 it sharpens them, and below 0 it
         reverses them.

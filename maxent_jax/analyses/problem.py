@@ -82,7 +82,15 @@ class Problem:
         whole_number(options.seed, "seed", 0)
         whole_number(1 if options.starts is None else options.starts, "starts")
         if not table.frequencies.any():
-            raise InputError("There are no observations: every frequency is 0. Fitting needs at least one.")
+            raise InputError(
+                "There are no observations: every frequency is 0. Fitting needs at least one. "
+                "With a Praat OTGrammar, read its PairDistribution too, as `frequencies`."
+            )
+        if {"Predicted", "Observed", "Error"} <= {*table.constraints}:
+            raise InputError(
+                "These are predictions, and Predicted, Observed and Error are not constraints. "
+                "Give the tableaux themselves, or list the constraints in `constraints`."
+            )
         lower = np.full(len(table.constraints), -np.inf if options.allow_negative_weights else 0.0)
         upper = per_constraint(
             table, np.inf if options.upper_bound is None else options.upper_bound, "upper_bound", default=np.inf

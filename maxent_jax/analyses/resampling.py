@@ -18,7 +18,7 @@ from maxent_jax.analyses.problem import Problem, warn_unconverged
 from maxent_jax.errors import DivergenceWarning, InputError
 from maxent_jax.files import load_table, read_tableaux
 from maxent_jax.tableaux.columns import as_names
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.table import RESERVED, Table
 
 SUM_TOLERANCE = 0.05
 """How far from 1 a tableau's probabilities may sum, through sampling error or rounding in a saved table."""
@@ -99,7 +99,8 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
     """The tableaux of a prediction table, and for each row the probability of its output."""
     if isinstance(source, Predictions):
         frame = source.predictions.copy(deep=False)
-        frame.attrs = {"short_names": source.table.short_names}
+        labels = [name for name in source.table.extras if name not in RESERVED]
+        frame.attrs = {"short_names": source.table.short_names, "labels": labels}
     else:
         frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(frame, pd.DataFrame) or "Predicted" not in frame:

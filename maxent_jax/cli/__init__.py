@@ -55,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             _say("Error", error.format_message())
         except InputError as error:
             _say("Error", as_flags(str(error)))
+        except OSError as error:  # Such as a full disk behind standard output.
+            _say("Error", error)
         except click.Abort:
             status = 130
     sys.exit(status)

@@ -20,10 +20,10 @@ def fit(flags: Flags) -> Outcome:
     return Outcome(summary.table, summary, lambda: {"k": model.k} | model.to_record(), lambda: model, model.plot)
 
 
-@click.command()
+@click.command(short_help="Predict each candidate's probability.")
 @shared.weights
 @click.option("--temperature", type=float, default=1.0, show_default=True, help="Divides the weights.")
-@reports(plots=True, formats=("tableaux", "html", "latex"))
+@reports(plots=True, formats=("tableaux",))
 def predict(flags: Flags) -> Outcome:
     """Predict each candidate's probability from a saved MODEL or --weights.
 
@@ -31,14 +31,13 @@ def predict(flags: Flags) -> Outcome:
     """
     given = shared.weighted(flags)
     result = mx.predict_probabilities(given.pop("tableaux"), given.pop("source"), flags["temperature"], **given)
-    method = {"tableaux": "to_text", "html": "to_html", "latex": "to_latex"}.get(flags["format"])
-    text = getattr(result.tableaux(), method)() if method else result.report()
+    text = result.tableaux() if flags["format"] in ("tableaux", "html", "latex") else result.report()
     table = result.predictions
     return Outcome(table, text, lambda: {"loglik": result.loglik, "predictions": rows(table)}, plot=result.plot)
 
 
 @click.command()
-@click.argument("models", nargs=-1, required=True, type=shared.INPUT)
+@click.argument("models", nargs=-1, required=True, type=shared.PATH)
 @click.option("--method", type=click.Choice(["lrt", "aic", "aic_c", "bic"]), default="lrt", show_default=True)
 @reports()
 def compare(flags: Flags) -> Outcome:

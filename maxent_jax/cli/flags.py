@@ -1,5 +1,6 @@
 """The flags that commands share, and what they mean to the library."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,15 @@ Decorator = Callable[[Any], Any]
 Flags = dict[str, Any]
 """The values of a command's shared flags."""
 
-INPUT = click.Path(dir_okay=False)
+
+class _HomePath(click.Path):
+    """A shell leaves ~ alone in quotes and after =, and the guards against overwriting need the real path."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+PATH = _HomePath(dir_okay=False)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -26,12 +35,13 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 reading = together(
-    click.argument("file", type=INPUT),
+    click.argument("file", type=PATH),
     click.option("--constraints", multiple=True, metavar="NAMES", help="Use only these columns, as in Max,Dep."),
+    click.option("--labels", multiple=True, metavar="NAMES", help="Columns that are not constraints, as in Speaker."),
     click.option("--sheet", help="The sheet of a workbook, by name."),
     click.option("--encoding", help="The text encoding, if it is not UTF-8 or UTF-16."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."),
-    click.option("--frequencies", type=INPUT, help="The PairDistribution of a Praat OTGrammar."),
+    click.option("--frequencies", type=PATH, help="The PairDistribution of a Praat OTGrammar."),
 )
 grammar = together(
     click.option("--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg or censored_nhg."),
@@ -49,27 +59,28 @@ fitting = together(
 prior = together(
     click.option("--sigma", multiple=True, metavar="S", help="A Gaussian prior: one sigma, a list, or NAME=S pairs."),
     click.option("--mu", multiple=True, metavar="M", help="Its mean, in the same forms.  [default: 0]"),
-    click.option("--bias", type=INPUT, help="A table of constraint, mu and sigma."),
-    click.option("--grammar-tool-bias", type=INPUT, help="A MaxEnt Grammar Tool constraint file (2 sigma^2)."),
+    click.option("--bias", type=PATH, help="A table of constraint, mu and sigma."),
+    click.option("--grammar-tool-bias", type=PATH, help="A MaxEnt Grammar Tool constraint file (2 sigma^2)."),
     click.option("--prior", metavar="SPEC", help="Any prior, as in laplace:scale=2 or bridge:scale=1,q=0.5."),
 )
 by = click.option("--by", default="token", show_default=True, help="The unit: token, tableau, or a column's name.")
 folds = together(click.option("-k", "--k", "--folds", "k", type=int, default=5, show_default=True, help="Folds."), by)
 weights = together(
     reading,
-    click.argument("saved", metavar="[MODEL]", type=INPUT, required=False),
-    click.option("--model", type=INPUT, help="A model that --save wrote; the same as MODEL."),
+    click.argument("saved", metavar="[MODEL]", type=PATH, required=False),
+    click.option("--model", type=PATH, help="A model that --save wrote; the same as MODEL."),
     click.option("--weights", multiple=True, metavar="W", help="Weights instead: 2,1 or Max=1,Dep=2."),
     grammar,
 )
 
 
-def read(flags: Flags, *, labels: list[str] | None = None, constraints: list[str] | None = None) -> Any:
+def read(flags: Flags, *, constraints: list[str] | None = None) -> Any:
     """The tableaux that FILE and the reading flags describe."""
     import maxent_jax as mx
 
-    if labels is None:
-        labels = [] if flags.get("by", "token") in ("token", "tableau") else [flags["by"]]
+    labels = split_names(flags["labels"])
+    if flags.get("by", "token") not in ("token", "tableau", *labels):
+        labels.append(flags["by"])
     return mx.read_tableaux(
         flags["file"],
         constraints=split_names(flags["constraints"]) or constraints,
@@ -116,6 +127,8 @@ def weighted(flags: Flags) -> dict[str, Any]:
         source: Any = by_constraint(flags["weights"], "--weights")
         tableaux = read(flags)
     else:
+        if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
+            raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
         source = mx.load_model(flags["saved"] or flags["model"])
         tableaux = read(flags, constraints=list(source.weights.index))
     return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

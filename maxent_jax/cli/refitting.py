@@ -1,5 +1,6 @@
 """Commands that refit a grammar many times: drop, select, bootstrap and simulate."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -41,9 +42,10 @@ def select(flags: Flags) -> Outcome:
         **{name: flags[name] for name in ("method", "criterion", "k", "by")},
         **shared.fit_and_prior_options(flags),
     )
-    return Outcome(
-        found.scores, f"{found.report()}\n\n{found.model.report()}", None, lambda: found.model, found.model.plot
-    )
+    report = found.report()
+    if flags["format"] == "table":
+        report = replace(report, notes=[*report.notes, "", str(found.model.report())])
+    return Outcome(found.scores, report, None, lambda: found.model, found.model.plot)
 
 
 def _refits(weights: Any, title: str) -> Outcome:

@@ -16,6 +16,8 @@ _SHARED_NAMES = (
 _FLAGS = {
     rf"`({_SHARED_NAMES})`": r"--\1",
     rf"\b({_SHARED_NAMES})=(?=\S)": r"--\1 ",
+    rf"\b({_SHARED_NAMES})=(?= )": r"--\1",
+    r'--by "(\w+)"': r"--by \1",
     r"\bgrid_search=True": "--grid-search",
     r"\bupper_bound\b": "--upper-bound",
     r"\bconstraint_weights\b": "--weights",

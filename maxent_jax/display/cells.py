@@ -33,6 +33,11 @@ def fixed_number(value: float, decimals: int) -> str:
     return f"{value:z.{decimals}f}" if value == 0 or 1e-3 <= abs(value) < 1e12 else f"{value:.2e}"
 
 
+def without_dust(weights: np.ndarray) -> np.ndarray:
+    """Weights to print, with 0 for those that are only rounding error beside the others."""
+    return np.where(np.abs(weights) < 1e-10 * np.abs(weights[np.isfinite(weights)]).max(initial=0), 0.0, weights)
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 

@@ -71,6 +71,11 @@ def page_html(grids: Iterable[Grid], *, title: str | None = None, note: str | No
     return "\n".join([*parts, "</div>"])
 
 
+def html_document(fragment: str) -> str:
+    """A whole page. Without its declared encoding, a browser may garble the IPA."""
+    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Results</title>\n{fragment}'
+
+
 def _width(cell: str) -> int:
     if cell.isascii():
         return len(cell)

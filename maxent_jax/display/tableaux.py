@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from maxent_jax.display.cells import GAP, brief_number, counted, fixed_number, label
+from maxent_jax.display.cells import GAP, brief_number, counted, fixed_number, label, without_dust
 from maxent_jax.display.grid import Grid, page_html, page_text
 from maxent_jax.display.latex import grid_latex, page_latex
 from maxent_jax.errors import InputError
@@ -59,7 +59,7 @@ class PrintedTableaux:
         self._observed = rows["Observed"].to_numpy(float)
         self._names = [label(name) for name in weights.index]
         self._weights = weights.to_numpy(float)
-        self._weight_cells = [fixed_number(weight, 3) for weight in self._weights]
+        self._weight_cells = [fixed_number(weight, 3) for weight in without_dust(self._weights)]
         self._hide_unviolated = len(weights) > _WIDE if hide_unviolated is None else hide_unviolated
 
         kept = np.arange(len(rows)) if inputs is None else _rows_of(rows["Input"], inputs)
@@ -184,7 +184,7 @@ def _three_decimals(value: float) -> str:
 
 
 def _rows_of(labels: pd.Series, inputs: str | Iterable[str]) -> np.ndarray:
-    wanted = [inputs] if isinstance(inputs, str) else list(inputs)
+    wanted = list(inputs) if pd.api.types.is_list_like(inputs) else [inputs]
     known = set(labels)
     for name in wanted:
         if name not in known:

@@ -1,15 +1,18 @@
 """Results as tables, for a terminal or a notebook."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from maxent_jax.display.cells import GAP, column_cells, counted, is_number, label
+from maxent_jax.display.cells import GAP, column_cells, counted, is_number, label, without_dust
 from maxent_jax.display.grid import Grid, page_html, page_text
+from maxent_jax.display.latex import grid_latex, page_latex
 
 MAX_ROWS = 60
 MAX_COLUMNS = 16
+_PAGE_ROWS = 36
 _MAX_VECTOR = 48  # Characters: a per-constraint prior can hold hundreds of numbers.
 
 
@@ -52,6 +55,14 @@ def html_table(
     return page_html([grid], title=_title(title), note=" ".join(filter(None, [note, *notes])))
 
 
+def latex_table(frame: pd.DataFrame, *, standalone: bool = False) -> str:
+    """The whole of the same table as LaTeX, in which all text is escaped. A long one continues in further tables."""
+    grid, _ = _layout(frame, None, None, None)
+    starts = range(0, max(len(grid.body), 1), _PAGE_ROWS)
+    pages = (replace(grid, body=grid.body[start : start + _PAGE_ROWS]) for start in starts)
+    return page_latex(map(grid_latex, pages), standalone=standalone)
+
+
 def _title(title: str | None) -> str | None:
     return title and "\n".join(map(label, title.split("\n")))
 
@@ -91,6 +102,8 @@ def _ends(count: int, limit: int | None) -> tuple[np.ndarray, int | None]:
 
 def _column(name: object, values: list, *, cut: bool) -> tuple[list[str], str]:
     """A column's heading and cells, and its alignment."""
+    if name == "weight" and all(isinstance(value, float) for value in values):
+        values = without_dust(np.array(values)).tolist()
     cells = column_cells(values)
     for row, (value, cell) in enumerate(zip(values, cells, strict=True)):
         if cut and len(cell) > _MAX_VECTOR and isinstance(value, tuple | list | np.ndarray):

@@ -6,15 +6,15 @@ from typing import NamedTuple
 from maxent_jax.errors import InputError
 from maxent_jax.files.grid import Grid, Row
 from maxent_jax.files.numerals import is_number
-from maxent_jax.tableaux.columns import reserved_name
+from maxent_jax.tableaux.columns import (
+    COUNT_NAMES,
+    FREQUENCY_NAMES,
+    INPUT_NAMES,
+    OUTPUT_NAMES,
+    misplaced_frequency,
+    reserved_name,
+)
 
-_INPUT = {"input", "inputs"}
-_OUTPUT = {"output", "outputs", "candidate", "candidates"}
-_FREQUENCY = {"frequency", "frequencies", "freq", "freq."}
-_COUNT = _FREQUENCY | {
-    *("count", "counts", "n", "f", "token", "tokens", "observed", "obs", "winner", "total", "responses"),
-    *("probability", "prob", "p", "proportion", "percent", "%"),
-}
 _ROW_NAMES = {"", "unnamed: 0", "x", "...1", "index", "row", "rowname", "row.names"}
 
 
@@ -41,14 +41,14 @@ def find_header(head: list[Row]) -> Header | None:
             break
         # A header in so many words outranks a later row of text, as when the labels stand in unusual columns.
         if _says_input_and_output(row.cells) and not (header and _says_input_and_output(header.names.cells)):
-            outputs = _named(row.cells, _OUTPUT)
+            outputs = _named(row.cells, OUTPUT_NAMES)
             if not header or outputs in header.names.cells:
                 return Header(row, {}, head[index + 1 :], False) if len(row.cells) > 2 else header
     return header
 
 
 def _says_input_and_output(names: dict[int, str]) -> bool:
-    return _named(names, _INPUT) is not None and _named(names, _OUTPUT) is not None
+    return _named(names, INPUT_NAMES) is not None and _named(names, OUTPUT_NAMES) is not None
 
 
 def _header_by_shape(head: list[Row]) -> Header | None:
@@ -113,7 +113,7 @@ def _is_full_header(row: Row, left: int) -> bool:
         return False
     past_labels = list(_from(row, left + 2).values())
     return _mostly_words(past_labels) or (
-        _named(row.cells, _COUNT) is not None and _named(row.cells, _INPUT) is not None
+        _named(row.cells, COUNT_NAMES) is not None and _named(row.cells, INPUT_NAMES) is not None
     )
 
 
@@ -150,17 +150,14 @@ def find_roles(grid: Grid, header: Header, labels: Collection[str]) -> Roles:
 
     third = names.get(leading[2], "")
     others = {column: name for column, name in names.items() if column not in (*leading, *row_names)}
-    if third.lower() not in _COUNT and ((elsewhere := _named(others, _FREQUENCY)) is not None or third[:1] == "*"):
-        cure = (
-            "Add one" if elsewhere is None else f"Move '{names[elsewhere]}' there, or rename it if it is a constraint"
-        )
-        raise InputError(f"{place}: '{third}' stands where the frequency column belongs, after the output. {cure}.")
+    if problem := misplaced_frequency(third, others.values()):
+        raise InputError(f"{place}: {problem}")
     return Roles((leading[0], leading[1], leading[2]), others, row_names)
 
 
 def _otsoft_roles(names: dict[int, str], used: list[int], sample: list[Row], place: str) -> Roles:
     others = dict(names)
-    if names[first := min(names)].lower() in _COUNT and first == used[0] + 2:
+    if names[first := min(names)].lower() in COUNT_NAMES and first == used[0] + 2:
         del others[first]
     first = min(others, default=first + 1)
     leading = [column for column in used if column < first]
@@ -176,14 +173,14 @@ def _otsoft_roles(names: dict[int, str], used: list[int], sample: list[Row], pla
 
 
 def _leading(names: dict[int, str], used: list[int], plain: list[int], sample: list[Row]) -> list[int]:
-    inputs, outputs = _named(names, _INPUT), _named(names, _OUTPUT)
-    third_is_count = len(used) > 2 and names.get(used[2], "").lower() in _COUNT
+    inputs, outputs = _named(names, INPUT_NAMES), _named(names, OUTPUT_NAMES)
+    third_is_count = len(used) > 2 and names.get(used[2], "").lower() in COUNT_NAMES
     if inputs is None or outputs is None or (third_is_count and {inputs, outputs} != set(used[:2])):
         # The first three columns may have any names, even "Tableau", if they look the part.
         in_place = third_is_count or (len(used) > 2 and used[2] in plain and not _holds_words(sample, used[2]))
         return used[:3] if in_place else plain[:3]
     last = max(inputs, outputs)
-    earlier = [column for column in plain if column < last and names.get(column, "").lower() in _FREQUENCY]
+    earlier = [column for column in plain if column < last and names.get(column, "").lower() in FREQUENCY_NAMES]
     return [inputs, outputs, *earlier, *(column for column in plain if column > last)][:3]
 
 
@@ -206,14 +203,14 @@ def _lacks_cell_for_row_names(names: dict[int, str], used: list[int], sample: li
     if len(used) < 4 or used[0] not in names or used[-1] != max(names) + 1:
         return False
     return _are_serial(_column(sample, used[0])) or (
-        _holds_words(sample, used[2]) and names.get(used[2], "").lower() in _COUNT
+        _holds_words(sample, used[2]) and names.get(used[2], "").lower() in COUNT_NAMES
     )
 
 
 def _holds_row_names(names: dict[int, str], used: list[int], sample: list[Row]) -> bool:
     first, second, third = (names.get(column, "") for column in used[:3])
-    if third.lower() in _COUNT or first.lower() in _INPUT or reserved_name(first):
+    if third.lower() in COUNT_NAMES or first.lower() in INPUT_NAMES or reserved_name(first):
         return False
-    is_shifted = second.lower() in _INPUT or (_holds_words(sample, used[2]) and not reserved_name(third))
+    is_shifted = second.lower() in INPUT_NAMES or (_holds_words(sample, used[2]) and not reserved_name(third))
     is_serial = _are_serial(_column(sample, used[0]))
     return (is_shifted or (is_serial and len(sample) > 1)) if first.lower() in _ROW_NAMES else is_shifted and is_serial

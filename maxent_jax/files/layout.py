@@ -13,7 +13,7 @@ from maxent_jax.files.grid import HEAD_ROWS, Grid
 from maxent_jax.files.header import Header, find_header, find_roles, require_header
 from maxent_jax.files.numerals import decimal_marks, holds_number, plain_numbers
 from maxent_jax.tableaux.cells import Origin, column_numbers
-from maxent_jax.tableaux.columns import LEADING, assign_columns, left_out
+from maxent_jax.tableaux.columns import LEADING, assign_columns, left_out, not_frequency
 
 
 def holds_tableaux(grid: Grid) -> bool:
@@ -33,6 +33,8 @@ def grid_frame(
     names = [*LEADING, *(map(formulas.unescape, written[3:]) if is_escaped else written[3:])]
     short_names = _short_names(header, dict(zip(positions[3:], names[3:], strict=True)))
     at_header = Origin(f"{grid.source}, {grid.unit} {header.names.number}", str)
+    if written[2] in (constraints or ()) and written[2] not in names:
+        raise at_header.general_error(not_frequency(written[2]))
     columns = assign_columns(names, at_header, constraints=constraints, labels=labels, short_names=short_names)
     if constraints is None and not columns.constraints:
         raise at_header.general_error("The header names no constraint. Give each a column after the frequency.")

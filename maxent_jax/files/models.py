@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 from maxent_jax.errors import InputError
@@ -26,8 +27,18 @@ def json_text(value: Any) -> str:
     return json.dumps(_strict(value), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
+def check_model_path(path: FilePath) -> None:
+    """Refuse the name of a table: it is either the data, which would be lost, or a wish for a table of weights."""
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".otgrammar", ".pairdistribution"):
+        raise InputError(
+            f"A model is saved as JSON, but {path} names a table. End the name in .json. "
+            "For a table of weights, use --output in the shell, or model.intervals().to_csv in Python."
+        )
+
+
 def write_model(path: FilePath, record: dict[str, Any]) -> None:
     """Save a model's record."""
+    check_model_path(path)
     write_atomically(path, json_text({"format": FORMAT, "format_version": VERSION} | record).encode())
 
 

@@ -14,8 +14,8 @@ from maxent_jax.files.grid import Grid
 from maxent_jax.files.layout import grid_frame, holds_tableaux
 from maxent_jax.files.text import FilePath, is_workbook, read_bytes, to_utf8
 from maxent_jax.tableaux.check import check_tableaux, labels_suffice
-from maxent_jax.tableaux.columns import as_names
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.columns import LEADING, as_names
+from maxent_jax.tableaux.table import RESERVED, Table
 
 
 def read_tableaux(
@@ -47,7 +47,7 @@ def read_tableaux(
     constraints
         The constraints to read, by long or short name. Other columns are left out, and may hold anything.
     labels
-        Columns to keep as text, such as the speaker.
+        Columns to keep as text, such as the speaker. The result remembers them, in ``attrs["labels"]``.
 
     Returns
     -------
@@ -66,6 +66,8 @@ def read_tableaux(
     columns |= {name: column for name, column in table.extras.items() if name == "Tableau" or name in frame}
     tableaux = pd.DataFrame(columns | {name: frame[name] for name in table.constraints}, copy=False)
     tableaux.attrs = frame.attrs
+    if kept := [name for name in table.extras if name not in (*LEADING, *RESERVED)]:
+        tableaux.attrs["labels"] = kept
     return tableaux
 
 

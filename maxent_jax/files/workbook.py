@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 import re
 import warnings
 import zipfile
@@ -150,19 +151,21 @@ def _read_sheets(data: bytes, source: str, choice: str | int | None) -> dict[str
         }
 
 
-def workbook_bytes(frame: pd.DataFrame) -> bytes:
+def workbook_bytes(frame: pd.DataFrame, *, title: str = "Tableaux", frozen: str = "D2") -> bytes:
     """A workbook of one sheet, in which text stays text even when it is edited."""
     columns = [[name, *column.tolist()] for name, column in frame.items()]
     for text in {value for column in columns for value in column if isinstance(value, str)}:
         if len(text) > _LONGEST_TEXT or ILLEGAL_CHARACTERS_RE.search(text) or re.search("[\ufffe\uffff]", text):
             raise InputError(f"A workbook cannot hold the label {text[:50]!r}. Change it, or write CSV.")
     book = Workbook(write_only=True)
-    sheet = book.create_sheet("Tableaux")
-    sheet.freeze_panes = "D2"
+    sheet = book.create_sheet(title)
+    sheet.freeze_panes = frozen
 
     def cell(value: object) -> object:
         if isinstance(value, int):
             return value
+        if value is None or (isinstance(value, float) and not math.isfinite(value)):
+            return None if pd.isna(value) else str(value)
         typed = WriteOnlyCell(sheet, str(value))  # openpyxl's own way with floats drops their last digit.
         if isinstance(value, str):
             typed.data_type, typed.number_format = "s", "@"

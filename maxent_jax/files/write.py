@@ -53,6 +53,8 @@ def write_tableaux(
     InputError
         If the tableaux are bad, if the format cannot hold all that is in them, or if the file cannot be written.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the tableaux first and then the path to write, not a {type(path).__name__}.")
     kind = _format(path, format)
     if frequencies is not None and kind != "praat":
         raise InputError("Only Praat keeps frequencies in a second file. Leave `frequencies` out.")

@@ -95,6 +95,9 @@ def column_numbers(column: pd.Series, name: str, origin: Origin, *, is_constrain
         row = int(is_finite.argmin())
         problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0."
         if is_constraint:
-            problem += " If this column is not a constraint, list those that are in `constraints`."
+            problem += (
+                " If this column is not a constraint, name it Group, list it in `labels` when reading the file, "
+                "or list the constraints in `constraints`."
+            )
         raise origin.error(row, problem, name)
     return numbers

@@ -12,7 +12,7 @@ import pandas as pd
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux import competition
 from maxent_jax.tableaux.cells import Origin, column_numbers, frame_origin, label_codes, last_written
-from maxent_jax.tableaux.columns import Columns, assign_columns, left_out
+from maxent_jax.tableaux.columns import Columns, as_names, assign_columns, left_out
 from maxent_jax.tableaux.table import Table
 
 _FEW_ROWS = 200
@@ -34,7 +34,8 @@ def check_tableaux(
     constraints
         The columns to use as constraints, in this order, by long or short name. By default, all the others.
     labels
-        Further columns that hold labels, such as the speaker. They are never constraints.
+        Further columns that hold labels, such as the speaker. They are never constraints, and nor are those in
+        ``frame.attrs["labels"]``.
     origin
         How messages name a row. By default they use the frame's index.
 
@@ -44,10 +45,15 @@ def check_tableaux(
         If a cell or a name is bad, or if it is unclear which rows compete.
     """
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"Tableaux must be a DataFrame or the path of a file, not {type(frame).__name__}.")
+        cure = "Give the data first; a model or other result does not stand for them."
+        cure = "Call it, with () after its name." if callable(frame) else cure
+        raise InputError(f"Tableaux must be a DataFrame or the path of a file, not {type(frame).__name__}. {cure}")
     origin = origin or frame_origin(frame)
     names = list(map(str, frame.columns.tolist()))
     short_names = frame.attrs.get("short_names", {})
+    constraints = None if constraints is None else as_names(constraints)
+    remembered = [name for name in frame.attrs.get("labels", ()) if name in names and name not in (constraints or ())]
+    labels = [*as_names(labels), *remembered]
     columns = assign_columns(names, origin, constraints=constraints, labels=labels, short_names=short_names)
     if not len(frame):
         raise origin.general_error("The tableaux have no rows. Give one row for each candidate.")

@@ -1,6 +1,7 @@
 """Which column is which: the three leading ones, the label columns and the constraints."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -9,6 +10,14 @@ from maxent_jax.tableaux.cells import Origin
 from maxent_jax.tableaux.table import RESERVED
 
 LEADING = ("Input", "Output", "Frequency")
+INPUT_NAMES = {"input", "inputs"}
+OUTPUT_NAMES = {"output", "outputs", "candidate", "candidates"}
+FREQUENCY_NAMES = {"frequency", "frequencies", "freq", "freq."}
+COUNT_NAMES = FREQUENCY_NAMES | {
+    *("count", "counts", "n", "f", "token", "tokens", "observed", "obs", "winner", "total", "responses"),
+    *("probability", "prob", "p", "proportion", "percent", "%"),
+}
+_CONSTRAINT_NAME = re.compile(r"\*|(?:max|dep|ident|agree|align|faith|ocp|onset|no-?coda)(?![a-z])", re.IGNORECASE)
 _RESERVED_BY_LOWER_CASE = {name.lower(): name for name in RESERVED}
 
 
@@ -23,6 +32,28 @@ class Columns(NamedTuple):
 def reserved_name(name: str) -> str | None:
     """The proper spelling of a reserved column's name, which may come in any letter case."""
     return _RESERVED_BY_LOWER_CASE.get(name.strip().lower())
+
+
+def misplaced_frequency(third: str, later: Iterable[str]) -> str | None:
+    """What is wrong, if the names show that the third column is a constraint."""
+    if third.lower() in COUNT_NAMES:
+        return None
+    if elsewhere := next((name for name in later if name.lower() in FREQUENCY_NAMES), None):
+        return not_frequency(third, f"Move '{elsewhere}' there, or rename it if it is a constraint")
+    return not_frequency(third) if _CONSTRAINT_NAME.match(third) else None
+
+
+def not_frequency(third: str, cure: str = "Add one, which may be blank, or name this one Frequency") -> str:
+    """The message for a constraint in the third column."""
+    return f"'{third}' stands where the frequency column belongs, after the output. {cure}."
+
+
+def _misplaced_leading(names: Sequence[str]) -> str | None:
+    """The leading columns go by position, so names that contradict their positions would give a wrong fit."""
+    first, second, third = (name.lower() for name in names[: len(LEADING)])
+    if second in INPUT_NAMES and first not in INPUT_NAMES and (first in OUTPUT_NAMES or third in OUTPUT_NAMES):
+        return f"'{names[0]}' stands before '{names[1]}'. Put the input, output and frequency first, in that order."
+    return misplaced_frequency(names[2], names[len(LEADING) :])
 
 
 def as_names(names: Iterable[str] | str) -> list[str]:
@@ -42,6 +73,8 @@ def assign_columns(
         raise origin.general_error(
             f"Tableaux need columns for input, output and frequency, then the constraints, but have only {list(names)}."
         )
+    if problem := _misplaced_leading(names):
+        raise origin.general_error(problem)
     positions = {name: position for position, name in enumerate(names) if position >= len(LEADING)}
     if len(positions) < len(names) - len(LEADING):
         raise origin.general_error(f"Two columns are named '{_repeated(names[len(LEADING) :])}'. Rename one.")
@@ -74,6 +107,8 @@ def assign_columns(
             if name in RESERVED:
                 raise origin.general_error(f"'{name}' is a reserved column. Rename it to use it as a constraint.")
             if name not in positions:
+                if name == names[2] and name.lower() not in COUNT_NAMES:
+                    raise origin.general_error(not_frequency(name))
                 raise origin.general_error(f"There is no constraint '{name}'. {_suggestion(name, list(free))}")
         free = {name: free[name] for name in picked if name in free}
     return Columns(free, reserved, asked)

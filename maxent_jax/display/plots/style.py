@@ -1,5 +1,6 @@
 """The colours, axes and text that all the plots share."""
 
+from os import PathLike
 from typing import Any
 
 import matplotlib as mpl
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from maxent_jax.display.cells import label
+from maxent_jax.errors import InputError
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is faint on paper.
 BLUE, RED = "#0072B2", "#D55E00"
@@ -22,6 +24,8 @@ _LONGEST_NAME = 40
 
 def new_axes(ax: Axes | None, width: float = 6.4, height: float = 4.2) -> Axes:
     """The caller's axes, or those of a new figure of this size in inches."""
+    if isinstance(ax, str | PathLike):
+        raise InputError(f"A plot takes axes, not a file's name. To save it, use .plot().figure.savefig({str(ax)!r}).")
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt

@@ -81,6 +81,7 @@ def _constraint_rows(ax: Axes | None, weights: pd.Series) -> tuple[Axes, np.ndar
         size = 10.0 if rows <= 25 else 8.0
         ax = new_axes(None, height=1.1 + max(rows, 3) * size * (1.9 if rows <= 25 else 1.35) / 72)
     else:
+        ax = new_axes(ax)
         rows = min(count, max(1, int(height_in_points(ax) / _ROW_POINTS)))
         size = min(10.0, height_in_points(ax) / max(rows, 1) / 1.2)
     values = weights.to_numpy(float)
