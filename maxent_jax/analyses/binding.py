@@ -32,11 +32,11 @@ def _matrix(table: Table, value: Any, name: str) -> np.ndarray:
         return numbers(value, name)
     if len(value.columns) and not pd.api.types.is_numeric_dtype(value.iloc[:, 0]):
         value = value.set_index(value.columns[0])
-    if is_named(value.index.to_series()):
+    if is_named(value.index.to_series(), table):
         is_square = name == "covariance" or set(value.columns) == set(value.index)
         value = value.iloc[_order(table, value.index, name)]
     else:
-        is_square = name == "covariance" and is_named(value.columns.to_series())
+        is_square = name == "covariance" and is_named(value.columns.to_series(), table)
         if is_square and len(value) == len(value.columns):  # The rows have no names, so they follow the columns.
             value = value.iloc[_order(table, value.columns, name)]
     return numbers(value.iloc[:, _order(table, value.columns, name)] if is_square else value, name)
@@ -53,7 +53,7 @@ def _match(table: Table, prior: Prior, name: str, value: Any) -> np.ndarray:
                 "for each, or a DataFrame with their names on both axes."
             )
         return matrix
-    if isinstance(prior, Custom) and (isinstance(value, pd.DataFrame) or not is_named(value)):
+    if isinstance(prior, Custom) and (isinstance(value, pd.DataFrame) or not is_named(value, table)):
         array = _matrix(table, value, name)
         if not array.size:
             raise InputError(f"{name} is empty. Give at least one number.")
@@ -73,12 +73,6 @@ def _gather(table: Table, priors: Sequence[Prior], name: str) -> np.ndarray:
         raise InputError(f"{name} must have one shape in all the priors, but has {' and '.join(map(str, shapes))}.")
     matched = {key: np.broadcast_to(array, max(shapes)) for key, array in matched.items()}
     return np.stack([matched[id(value)] for value in values])
-
-
-def _bounds(table: Table, options: FitOptions) -> tuple[np.ndarray, np.ndarray]:
-    upper = np.inf if options.upper_bound is None else options.upper_bound
-    upper = per_constraint(table, upper, "upper_bound", default=np.inf)
-    return np.full(len(upper), -np.inf if options.allow_negative_weights else 0.0), upper
 
 
 def _family(parts: list[Prior]) -> list[Any]:
@@ -107,7 +101,7 @@ def bind_batch(table: Table, priors: Sequence[Prior], options: FitOptions | None
         batch = batch if batch.parameters else batch.noting(_blank=np.zeros(len(alike)))
         batch.check()
         if isinstance(batch, Custom):
-            batch = examine(batch, len(table.constraints), None if options is None else _bounds(table, options))
+            batch = examine(batch, len(table.constraints), None if options is None else options.bounds(table))
         batches.append(batch)
     return _join(batches)
 

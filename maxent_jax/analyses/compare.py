@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -78,21 +79,33 @@ def _test(models: tuple[Model, ...], names: list[str]) -> pd.DataFrame:
     return pd.DataFrame([row | {name: value.item() for name, value in test.items()}])
 
 
+class _Term(NamedTuple):
+    """A constraint as one model has it."""
+
+    lower: float
+    upper: float
+    checksum: float
+
+
+_ABSENT = _Term(0, 0, math.nan)
+
+
+def _terms(model: Model) -> dict[str, _Term]:
+    terms = map(_Term, model.lower, model.upper, model.provenance.columns)
+    return dict(zip(model.fitted_weights.index, terms, strict=True))
+
+
 def _why_not_nested(small: Model, large: Model) -> str | None:
     if small.grammar != large.grammar:
         return f"one is {small.grammar} and the other {large.grammar}"
-    inner, outer = (
-        dict(
-            zip(model.weights.index, zip(model.lower, model.upper, model.provenance.columns, strict=True), strict=True)
-        )
-        for model in (small, large)
-    )
+    inner, outer = _terms(small), _terms(large)
     if small.grammar.endswith("nhg") and inner.keys() != outer.keys():
         return "under NHG a dropped constraint takes its noise with it, so keep the column and hold it at 0 with fixed="
     for name in inner | outer:
-        (low, high, column), (least, most, other) = (side.get(name, (0, 0, None)) for side in (inner, outer))
-        if low < least or high > most:
-            return f"the second lacks {name}" if other is None else f"the second allows {name} fewer weights"
-        if None not in (column, other) and not math.isclose(column, other, rel_tol=1e-9, abs_tol=1e-12 * small.n):  # type: ignore[arg-type]
+        own, other = inner.get(name, _ABSENT), outer.get(name, _ABSENT)
+        if own.lower < other.lower or own.upper > other.upper:
+            return f"the second allows {name} fewer weights" if name in outer else f"the second lacks {name}"
+        is_shared = name in inner and name in outer
+        if is_shared and not math.isclose(own.checksum, other.checksum, rel_tol=1e-9, abs_tol=1e-12 * small.n):
             return f"they have different violations of {name}"
     return "they have the same number of free weights" if small.k == large.k else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_jax.analyses.binding import stack, unpenalised
 from maxent_jax.analyses.problem import Problem
-from maxent_jax.analyses.redundancy import find_ridges
+from maxent_jax.analyses.redundancy import grammar_ridges
 from maxent_jax.core.evaluate import information
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.tableaux.identity import column_probe, observations_digest
@@ -68,9 +68,7 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     is_free = problem.lower < problem.upper
     is_flat = np.broadcast_to(unpenalised(stack([prior], size))[0], size)
     slots = np.flatnonzero((compiled.totals(compiled.counts) > 0) & (compiled.row >= 0))
-    ridges = find_ridges(compiled, slots, np.flatnonzero(is_free))
-    if not problem.grammar.follows_harmony:
-        ridges = [ridge for ridge in ridges if len(ridge.columns) == 1]
+    ridges = grammar_ridges(compiled, problem.grammar, slots, np.flatnonzero(is_free))
 
     notes = np.full(size, "", dtype=object)
     for ridge in ridges:

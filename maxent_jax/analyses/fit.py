@@ -79,7 +79,7 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         converged=fits.converged.item(),
         starts=fits.starts,
         starts_at_best=fits.starts_at_best.item(),
-        points=None if problem.options.points is None else int(problem.options.points),
+        points=problem.options.points,
         prior=prior,
         lower=problem.lower,
         upper=problem.upper,

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from maxent_jax.analyses.names import numbers, whole_number
 from maxent_jax.errors import InputError
-from maxent_jax.tableaux.identity import row_keys
+from maxent_jax.tableaux.identity import label_ranks, row_keys
 from maxent_jax.tableaux.table import Table
 
 
@@ -34,6 +33,8 @@ def observed_rows(table: Table) -> tuple[np.ndarray, np.ndarray]:
     rows = np.flatnonzero(counts)
     keys = row_keys(table, rows)
     order = np.lexsort((counts[rows], keys))
+    if "Tableau" in table.extras and not np.diff(keys[order]).all():
+        order = np.lexsort((label_ranks(table.extras["Tableau"])[rows], counts[rows], keys))
     return rows[order], keys[order]
 
 
@@ -41,9 +42,9 @@ def units(table: Table, by: str) -> tuple[np.ndarray, np.ndarray]:
     """The rows with observations, and for each the number of its tableau or group, whatever the caller's row order."""
     rows, keys = observed_rows(table)
     if by != "tableau":
-        return rows, pd.factorize(table.extras[by].iloc[rows].astype(str), sort=True)[0]
-    _, unit = np.unique(table.tableau[rows], return_inverse=True)
-    order = np.lexsort((np.bincount(unit, table.counts[rows]), np.bincount(unit, keys)))
+        return rows, label_ranks(table.extras[by].iloc[rows])
+    _, first, unit = np.unique(table.tableau[rows], return_index=True, return_inverse=True)
+    order = np.lexsort((first, np.bincount(unit, table.counts[rows]), np.bincount(unit, keys)))
     return rows, np.argsort(order)[unit]
 
 

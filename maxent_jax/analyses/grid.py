@@ -43,7 +43,7 @@ def _points(table: Table, values: Any, what: str, default: float | None) -> np.n
     if (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype != object) or all(
         map(np.isscalar, values)
     ):
-        return numbers(values, what)
+        return numbers(values, what).copy()  # The result refits later, when the caller's array may have changed.
     return np.stack([per_constraint(table, point, f"A point of {what}", default=default) for point in values])
 
 

@@ -52,7 +52,7 @@ class Model(Reported, Sampled):
     starts_at_best: int
     points: int | None
     prior: Prior | None
-    """With each parameter in the order of `weights`."""
+    """With each parameter in the order of `fitted_weights`."""
     lower: np.ndarray
     upper: np.ndarray
     """The bounds of each weight, which are equal if it was fixed."""
@@ -61,6 +61,15 @@ class Model(Reported, Sampled):
     _find_uncertainty: Callable[[], Uncertainty] = field(kw_only=True)
     _find_provenance: Callable[[], Provenance] = field(kw_only=True)
     _find_sampling_error: Callable[[], SamplingError] = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        self._constraints = self.weights.index
+
+    @property
+    def fitted_weights(self) -> pd.Series:
+        """`weights` in the order of the fit, which the bounds and the prior follow, even if they have been sorted."""
+        is_reordered = self.weights.index is not self._constraints and {*self.weights.index} == {*self._constraints}
+        return self.weights.reindex(self._constraints) if is_reordered else self.weights
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
@@ -85,12 +94,12 @@ class Model(Reported, Sampled):
         """Constraint, Mu and Sigma of a Gaussian prior. For any other, see `prior`."""
         if not isinstance(self.prior, Gaussian):
             return None
-        return pd.DataFrame({"Constraint": self.weights.index, "Mu": self.prior.mu, "Sigma": self.prior.sigma})
+        return pd.DataFrame({"Constraint": self.fitted_weights.index, "Mu": self.prior.mu, "Sigma": self.prior.sigma})
 
     @property
     def std_errors(self) -> pd.Series:
         """Standard errors: NaN for a weight that is fixed, on a bound, divergent or not identified."""
-        return pd.Series(self.uncertainty.std_errors, self.weights.index, float, "std_error")
+        return pd.Series(self.uncertainty.std_errors, self.fitted_weights.index, float, "std_error")
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """A row a constraint: weight, std_error, the lower and upper ends of its Wald interval, and a note."""
@@ -98,10 +107,10 @@ class Model(Reported, Sampled):
 
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, as in 0.95, not be {level}.")
-        margin = NormalDist().inv_cdf((1 + level) / 2) * self.std_errors
-        columns = {"weight": self.weights, "std_error": self.std_errors}
-        columns["lower"] = np.maximum(self.weights - margin, self.lower)
-        columns["upper"] = np.minimum(self.weights + margin, self.upper)
+        weights, margin = self.fitted_weights, NormalDist().inv_cdf((1 + level) / 2) * self.std_errors
+        columns = {"weight": weights, "std_error": self.std_errors}
+        columns["lower"] = np.maximum(weights - margin, self.lower)
+        columns["upper"] = np.minimum(weights + margin, self.upper)
         return pd.DataFrame(columns | {"note": self.uncertainty.notes})
 
     def summary(self, level: float = 0.95) -> Report:
@@ -137,7 +146,7 @@ class Model(Reported, Sampled):
     def to_record(self) -> dict[str, Any]:
         """Everything that `save` stores, as plain dicts and lists."""
         return {name: getattr(self, name) for name in _PLAIN} | {
-            "weights": self.weights.to_dict(),
+            "weights": self.fitted_weights.to_dict(),
             "points": self.points,
             "prior": None if self.prior is None else prior_record(self.prior),
             "lower": self.lower.tolist(),

@@ -26,11 +26,16 @@ def described(value: Any) -> str:
     return f"a {type(value).__name__}" + (f" (pass its {' or '.join(parts)})" if parts else "")
 
 
-def is_named(value: Any) -> bool:
-    """Whether a value carries constraint names. A Series with a default index is only a sequence."""
-    if isinstance(value, pd.Series):
-        return not pd.api.types.is_integer_dtype(value.index)
-    return isinstance(value, Mapping | pd.DataFrame)
+def is_named(value: Any, table: Table | None = None) -> bool:
+    """Whether a value carries constraint names.
+
+    A Series indexed by integers is only a sequence, unless those are the names of columns of `table`.
+    """
+    if not isinstance(value, pd.Series):
+        return isinstance(value, Mapping | pd.DataFrame)
+    if not pd.api.types.is_integer_dtype(value.index):
+        return True
+    return table is not None and table.left_out.union(table.constraints).issuperset(map(str, value.index))
 
 
 def position(table: Table, name: Any, what: str) -> int:
@@ -83,7 +88,7 @@ def per_constraint(table: Table, value: Any, what: str, *, default: float | None
     out may be named, so that one table serves every subset.
     """
     size = len(table.constraints)
-    if not is_named(value):
+    if not is_named(value, table):
         array = numbers(value, what)
         if array.shape not in ((), (size,)):
             raise InputError(

@@ -7,8 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
+import numpy as np
+
+from maxent_jax.analyses.grammars import LEAST_POINTS
+from maxent_jax.analyses.names import per_constraint, whole_number
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import InputError
+from maxent_jax.tableaux.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,6 +49,22 @@ class FitOptions:
     starts: int | None = None
     points: int | None = None
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least in (("starts", 1), ("points", LEAST_POINTS), ("seed", 0)):
+            if (value := getattr(self, name)) is not None or name == "seed":
+                object.__setattr__(self, name, whole_number(value, name, least))
+
+    def bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each weight, were none of them fixed."""
+        lower = np.full(len(table.constraints), -np.inf if self.allow_negative_weights else 0.0)
+        upper = np.inf if self.upper_bound is None else self.upper_bound
+        upper = per_constraint(table, upper, "upper_bound", default=np.inf)
+        if (upper < lower).any() or np.isneginf(upper).any():
+            raise InputError(
+                f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."
+            )
+        return lower, upper
 
 
 @dataclass(frozen=True, kw_only=True)

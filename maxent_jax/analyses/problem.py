@@ -9,10 +9,10 @@ import numpy as np
 from maxent_jax.analyses.binding import pick, unpenalised
 from maxent_jax.analyses.grammars import choose_grammar
 from maxent_jax.analyses.messages import Progress, warn
-from maxent_jax.analyses.names import is_named, listed, per_constraint, whole_number
+from maxent_jax.analyses.names import is_named, listed, per_constraint
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.settle import settle
-from maxent_jax.analyses.starts import best_of_starts, default_starts, starting_points
+from maxent_jax.analyses.starts import best_of_starts, default_starts, starting_points, weight_units
 from maxent_jax.analyses.winners import refuse_impossible
 from maxent_jax.core.batch import solve
 from maxent_jax.core.evaluate import log_probabilities
@@ -79,8 +79,6 @@ class Problem:
     def of(cls, table: Table, options: FitOptions) -> "Problem":
         """From a checked table."""
         grammar = choose_grammar(options.grammar, options.points)
-        whole_number(options.seed, "seed", 0)
-        whole_number(1 if options.starts is None else options.starts, "starts")
         if not table.frequencies.any():
             raise InputError(
                 "There are no observations: every frequency is 0. Fitting needs at least one. "
@@ -91,16 +89,9 @@ class Problem:
                 "These are predictions, and Predicted, Observed and Error are not constraints. "
                 "Give the tableaux themselves, or list the constraints in `constraints`."
             )
-        lower = np.full(len(table.constraints), -np.inf if options.allow_negative_weights else 0.0)
-        upper = per_constraint(
-            table, np.inf if options.upper_bound is None else options.upper_bound, "upper_bound", default=np.inf
-        )
-        if (upper < lower).any() or np.isneginf(upper).any():
-            raise InputError(
-                f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."
-            )
+        lower, upper = options.bounds(table)
         if options.fixed is not None:
-            if not is_named(options.fixed):
+            if not is_named(options.fixed, table):
                 raise InputError("fixed must give weights by name, as in fixed={'Max': 0}.")
             fixed = per_constraint(replace(table, left_out=frozenset()), options.fixed, "fixed", default=np.nan)
             if np.isinf(fixed).any():
@@ -201,7 +192,8 @@ class Problem:
         starts, start = 1, setting.start
         if not (self.grammar.is_convex(compiled.data) and priors.convex):
             starts = self.options.starts or default_starts(self.grammar, compiled.data)
-            start = np.tile(starting_points(self.names, starts, int(self.options.seed)), (count, 1, 1))
+            points = starting_points(self.names, starts, self.options.seed)
+            start = np.tile(points * weight_units(self.grammar, compiled.data)[:size], (count, 1, 1))
             start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
         start = np.broadcast_to(
             start.reshape(count * starts if starts > 1 else len(start), size), (count * starts, size)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_jax.core.grammars import Grammar
 from maxent_jax.tableaux.compile import Compiled
 
 RANK_TOLERANCE = 1e-12
@@ -60,6 +61,12 @@ def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> l
         directions = basis[members][:, basis[members].any(0)] / norms[order[members], None]
         ridges.append(Ridge(columns[order[members]], np.linalg.qr(directions)[0]))
     return ridges
+
+
+def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
+    """Those of `find_ridges` that change no probability. Clipping tells apart all weights that ever matter."""
+    ridges = find_ridges(compiled, slots, columns)
+    return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
 
 
 def least_norm(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, ridges: list[Ridge]) -> np.ndarray:

@@ -100,7 +100,7 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
     if isinstance(source, Predictions):
         frame = source.predictions.copy(deep=False)
         labels = [name for name in source.table.extras if name not in RESERVED]
-        frame.attrs = {"short_names": source.table.short_names, "labels": labels}
+        frame.attrs = {"short_names": source.table.short_names, "left_out": source.table.left_out, "labels": labels}
     else:
         frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(frame, pd.DataFrame) or "Predicted" not in frame:

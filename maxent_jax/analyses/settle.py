@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_jax.analyses.divergence import Escape, vanishing
 from maxent_jax.analyses.plateaus import Plateaus
-from maxent_jax.analyses.redundancy import find_ridges, least_norm
+from maxent_jax.analyses.redundancy import grammar_ridges, least_norm
 from maxent_jax.analyses.starts import tolerance
 from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
@@ -51,12 +51,13 @@ def settle(
     for rows in _alike(is_observed, lower, upper):
         observed, low, high = is_observed[rows[0]], lower[rows[0]], upper[rows[0]]
         columns = np.flatnonzero(is_flat & (low < high))
-        for same in _alike(is_lost[rows]):
-            if (lost := is_lost[rows[same[0]]]).any():
-                escape = Escape(compiled, np.flatnonzero(observed & ~lost), np.flatnonzero(lost), columns)
-                weights[rows[same]], divergent[rows[same]] = escape.follow(weights[rows[same]], low, high)
-        ridges = find_ridges(compiled, np.flatnonzero(observed), columns)
-        if not grammar.follows_harmony:  # Clipping tells all weights apart, but for those that never matter.
-            ridges = [ridge for ridge in ridges if len(ridge.columns) == 1]
+        ridges = grammar_ridges(compiled, grammar, np.flatnonzero(observed), columns)
+        # This comes first, or a weight that is merely redundant would seem to serve the lost candidates.
         weights[rows] = least_norm(weights[rows], low, high, ridges)
+        for same in (rows[some] for some in _alike(is_lost[rows])):
+            if (lost := is_lost[same[0]]).any():
+                escape = Escape(compiled, np.flatnonzero(observed & ~lost), np.flatnonzero(lost), columns)
+                pushed, divergent[same] = escape.follow(weights[same], low, high)
+                if not np.array_equal(pushed, weights[same]):
+                    weights[same] = least_norm(pushed, low, high, ridges)
     return weights, divergent

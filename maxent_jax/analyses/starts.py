@@ -26,6 +26,17 @@ def starting_points(names: np.ndarray, starts: int, seed: int) -> np.ndarray:
     return points[:, np.argsort(np.argsort(names))]
 
 
+def weight_units(grammar: Grammar, data: Tableaux) -> np.ndarray:
+    """(constraint,): 1 for violations of the usual size, and for any others the weight that makes up for their scale.
+
+    Otherwise the starts of a column of thousandths would all be as good as 0, and find the same optimum.
+    """
+    if grammar.is_convex(data):  # Then the optima are the prior's, whose scale is not that of the violations.
+        return np.ones(len(data.spread))
+    spread = np.asarray(grammar.spread(data), float)
+    return np.clip(spread, 1, 10) / spread
+
+
 def tolerance(grammar: Grammar, data: Tableaux, objective: Any) -> Any:
     """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
     size = np.abs(objective)

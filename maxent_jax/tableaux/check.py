@@ -106,10 +106,10 @@ def check_tableaux(
             raise origin.error(row, problem, names[2])
 
     table = Table(
-        inputs=inputs,
-        outputs=outputs,
+        inputs=inputs.copy(),
+        outputs=outputs.copy(),
         extras=extras,
-        frequencies=frequencies,
+        frequencies=frequencies.copy(),
         violations=violations,
         constraints=tuple(columns.constraints),
         short_names={short: long for short, long in short_names.items() if long in columns.constraints},

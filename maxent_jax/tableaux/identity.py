@@ -2,15 +2,29 @@
 
 import hashlib
 import zlib
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.table import Table
 
 
 def row_keys(table: Table, rows: np.ndarray) -> np.ndarray:
     """A 32-bit hash of the input and output of each of `rows`."""
-    pairs = zip(table.inputs.array[rows].tolist(), table.outputs.array[rows].tolist(), strict=True)
+    return _hash(table.inputs.array[rows].tolist(), table.outputs.array[rows].tolist())
+
+
+def label_ranks(column: pd.Series) -> np.ndarray:
+    """Number the distinct labels of a column without blanks in alphabetical order."""
+    _, first, codes = np.unique(label_codes(column), return_index=True, return_inverse=True)
+    labels = np.array([str(label).strip() for label in column.array[first].tolist()], object)
+    return np.unique(labels, return_inverse=True)[1][codes]
+
+
+def _hash(first: list[Any], second: list[Any]) -> np.ndarray:
+    pairs = zip(first, second, strict=True)
     keys = np.array([zlib.crc32(f"{a}\0{b}".encode(errors="surrogatepass")) for a, b in pairs], np.uint64)
     # A CRC is linear, so sums of the CRCs of similar labels would collide.
     keys = (keys * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)
@@ -30,6 +44,14 @@ def observations_digest(table: Table) -> str:
 
 def column_probe(table: Table) -> np.ndarray:
     """(row,): a vector whose product with a column of violations identifies it, up to a constant in each tableau."""
-    probe = row_keys(table, np.arange(len(table.tableau))) / 2**32
-    probe -= (np.bincount(table.tableau, probe) / np.bincount(table.tableau))[table.tableau]
-    return probe * np.bincount(table.tableau, table.counts)[table.tableau]
+    keys = row_keys(table, np.arange(len(table.tableau)))
+    if table.first_parse is not None:
+        keys = _hash(keys.tolist(), table.extras["Hidden"].to_numpy(object, na_value="").tolist())
+    totals = np.bincount(table.tableau, table.counts)[table.tableau]
+    # Tableaux with the same labels differ in their frequencies. What each has above their common share sums to 0
+    # over copies with equal violations, so pooling those changes nothing.
+    _, alike = np.unique(keys, return_inverse=True)
+    pooled = np.bincount(alike, totals)
+    share = np.bincount(alike, table.frequencies) / np.where(pooled > 0, pooled, 1)
+    probe = keys / 2**32 * (totals + (table.frequencies - share[alike] * totals))
+    return probe - (np.bincount(table.tableau, probe) / np.bincount(table.tableau))[table.tableau]

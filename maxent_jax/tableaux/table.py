@@ -11,7 +11,11 @@ RESERVED = ("Tableau", "Hidden", "Group")
 
 @dataclass(frozen=True)
 class Table:
-    """One entry a row of the caller's frame. The arrays may be views of that frame, so never write to them."""
+    """One entry a row of the caller's frame.
+
+    `violations` and `extras` may be views of that frame, so never write to them. The rest are copies, since results
+    read them later, when the caller may have changed the frame.
+    """
 
     inputs: pd.Series
     """Each row's input, with blanks filled from above."""
