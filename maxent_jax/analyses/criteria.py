@@ -14,6 +14,11 @@ PRIOR_MATTERS = 0.05
 """The log likelihood that a prior may cost before tests that assume maximum likelihood call for a caution."""
 
 
+def fit_tolerance(objective: Any) -> Any:
+    """How far from its optimum a fit of an exact likelihood may end."""
+    return 1e-6 + 1e-10 * np.abs(objective)
+
+
 def caution(is_fractional: bool, prior_costs: Mapping[str, float], unconverged: Sequence[str] = ()) -> str:
     """What the named fits break of the assumptions of tests and criteria; empty if nothing."""
     cautions = ["The frequencies are fractional, but this method takes them for counts."] * is_fractional
@@ -39,7 +44,7 @@ def likelihood_ratio(larger: Any, smaller: Any, freed: int) -> dict[str, np.ndar
 
     gain = np.asarray(larger - smaller, float)
     # A gain within the tolerance of the fits is none at all, which matters to the mixture's point mass at 0.
-    chi_sq = np.where(gain > 1e-6 + 1e-10 * np.abs(larger), 2 * gain, 0.0)
+    chi_sq = np.where(gain > fit_tolerance(larger), 2 * gain, 0.0)
     p_value = chdtrc(freed, chi_sq)
     boundary = {"p_value_boundary": np.where(chi_sq > 0, p_value / 2, 1.0)} if freed == 1 else {}
     return {"chi_sq": chi_sq, "p_value": p_value} | boundary

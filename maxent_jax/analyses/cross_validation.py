@@ -15,7 +15,7 @@ from maxent_jax.analyses.grid import Grid, gaussian_grid, listed_grid
 from maxent_jax.analyses.model import Model
 from maxent_jax.analyses.names import listed
 from maxent_jax.analyses.options import FitOptions, takes
-from maxent_jax.analyses.problem import Fits, Problem, warn_unconverged
+from maxent_jax.analyses.problem import Problem, warn_unconverged
 from maxent_jax.analyses.report import Report, Reported
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import InputError
@@ -49,7 +49,7 @@ class CrossValidation(Reported):
 
     @cached_property
     def _best(self) -> int:
-        return int(np.argmax(self._fold_scores.mean(1)))
+        return int(np.argmax(np.fmax(self._fold_scores.mean(1), -np.inf)))  # A failed fit's NaN must not win.
 
     @property
     def best(self) -> pd.Series:
@@ -109,24 +109,15 @@ def split_counts(problem: Problem, held_out: np.ndarray) -> tuple[np.ndarray, np
     return training, test
 
 
-def refuse_divergent(problem: Problem, fold: int, is_divergent: np.ndarray) -> None:
-    """Raise if any constraint has no finite weight in this fold."""
+def refuse_divergent(problem: Problem, is_divergent: np.ndarray, first_fold: int = 0) -> None:
+    """Raise if any weight (fold, fit, constraint) has no finite optimum."""
     if is_divergent.any():
+        fold = int(is_divergent.any((1, 2)).argmax())
         raise InputError(
-            f"Without a prior, the training data of fold {fold} push the weights of "
-            f"{listed(problem.names[is_divergent])} towards infinity, so its held-out score would mean "
+            f"Without a prior, the training data of fold {first_fold + fold} push the weights of "
+            f"{listed(problem.names[is_divergent[fold].any(0)])} towards infinity, so its held-out score would mean "
             "nothing. Give a prior, such as sigma=10."
         )
-
-
-def fit_folds(problem: Problem, priors: Prior, held_out: np.ndarray, *, precise: bool = False) -> Fits:
-    """Fit and score each fold under each prior. A fold without a finite optimum is an error."""
-    training, test = split_counts(problem, held_out)
-    fits = problem.fit(priors, counts=training, held_out=test, precise=precise)
-    if fits.divergent.strides[0] and fits.divergent.any():
-        fold = int(fits.divergent.any((1, 2)).argmax())
-        refuse_divergent(problem, fold, fits.divergent[fold].any(0))
-    return fits
 
 
 @takes(FitOptions)
@@ -180,12 +171,14 @@ def cross_validate(
     else:
         grid = listed_grid(problem.table, priors, problem.options)
     held_out = choose_folds(problem, k, by, folds)
-    fits = fit_folds(problem, grid.priors, held_out)
+    training, test = split_counts(problem, held_out)
+    fits = problem.fit(grid.priors, counts=training, held_out=test)
+    refuse_divergent(problem, fits.divergent)
     warn_unconverged(fits.shortfall, lambda fold, point: f"grid point {point} in fold {fold}")
 
-    test, count = fits.held_out, len(held_out)
+    by_fold, count = fits.held_out, len(held_out)
     scores: dict[str, Any] = {"model_name": name_of(tableaux, model_name)} | grid.columns | {"folds": count}
-    scores |= {"mean_ll_test": test.mean(0), "mean_ll_training": fits.loglik.mean(0)}
-    scores["se_ll_test"] = test.std(0, ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    scores |= {"mean_ll_test": by_fold.mean(0), "mean_ll_training": fits.loglik.mean(0)}
+    scores["se_ll_test"] = by_fold.std(0, ddof=1) / np.sqrt(count) if count > 1 else np.nan
     weights = fits.weights.swapaxes(0, 1)
-    return CrossValidation(pd.DataFrame(scores), weights, held_out.copy(), fits.converged.T, test.T, problem, grid)
+    return CrossValidation(pd.DataFrame(scores), weights, held_out.copy(), fits.converged.T, by_fold.T, problem, grid)

@@ -67,8 +67,7 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     compiled, size = problem.compiled, len(weights)
     is_free = problem.lower < problem.upper
     is_flat = np.broadcast_to(unpenalised(stack([prior], size))[0], size)
-    slots = np.flatnonzero((compiled.totals(compiled.counts) > 0) & (compiled.row >= 0))
-    ridges = grammar_ridges(compiled, problem.grammar, slots, np.flatnonzero(is_free))
+    ridges = grammar_ridges(compiled, problem.grammar, compiled.observed_slots, np.flatnonzero(is_free))
 
     notes = np.full(size, "", dtype=object)
     for ridge in ridges:

@@ -5,19 +5,21 @@ vanishing probability. That alone proves nothing, since a finite optimum can hav
 weights diverge if some direction that the bounds allow harms those candidates and changes nothing else.
 """
 
+from typing import Any
+
 import numpy as np
 
 from maxent_jax.analyses.redundancy import Ridge, contrasts, find_ridges, least_norm
 from maxent_jax.tableaux.compile import Compiled
 
 
-def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-    """(fit, slot): unobserved candidates whose expected count is near the tolerance of the fit, or below it.
+def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, tolerance: Any) -> np.ndarray:
+    """(..., slot): unobserved candidates whose expected count is near the tolerance of the fit, or below it.
 
     Those that NHG can never produce are among them, so that they hold no weight back. `totals` is 0 on padding.
     """
     p = np.exp(log_p)
-    return (p < 1e-3) & (totals * p < 10 * tolerance[:, None]) & (counts == 0) & (totals > 0)
+    return (p < 1e-3) & (totals * p < 10 * tolerance) & (counts == 0) & (totals > 0)
 
 
 class Escape:
@@ -29,10 +31,9 @@ class Escape:
         basis = np.zeros((len(self._unit), sum(ridge.directions.shape[1] for ridge in self.ridges)))
         start = 0
         for members, directions in self.ridges:
-            basis[members, start : start + directions.shape[1]] = np.linalg.qr(directions / self._unit[members, None])[
-                0
-            ]
-            start += directions.shape[1]
+            stop = start + directions.shape[1]
+            basis[members, start:stop] = np.linalg.qr(directions / self._unit[members, None]).Q
+            start = stop
         self._basis = basis
         harm = contrasts(compiled, lost, kept) @ (basis * self._unit[:, None])
         self._harm = np.unique(np.round(harm, 10), axis=0)

@@ -77,7 +77,7 @@ def _compensate(problem: Problem, weights: np.ndarray, lower: np.ndarray, upper:
     Each round pins the weight that is furthest out of bounds, and moves the unpinned ones to make up for it.
     """
     compiled, rows = problem.compiled, np.arange(len(lower))
-    slots = np.flatnonzero((compiled.totals(compiled.counts) > 0) & (compiled.row >= 0))
+    slots = compiled.observed_slots
     by_count = slots[np.argsort(compiled.counts[slots], kind="stable")]
     differences = contrasts(compiled, slots, by_count) * np.sqrt(compiled.counts[slots, None] + 0.3)
     gram = dense(differences.T @ differences)

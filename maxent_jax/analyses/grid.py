@@ -1,6 +1,5 @@
 """Grids of priors: a batch for the solver, and the columns that describe each point."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +60,9 @@ def gaussian_grid(table: Table, mu_values: Any, sigma_values: Any, grid_search: 
     return Grid(Gaussian(mu, sigma), {"mu": _column(mu), "sigma": _column(sigma)})
 
 
-def listed_grid(table: Table, priors: Sequence[Prior], options: FitOptions | None = None) -> Grid:
-    """The given priors, which must be of one family."""
-    priors = list(priors) if np.iterable(priors) and not isinstance(priors, str) else [priors]  # type: ignore[list-item]
+def listed_grid(table: Table, priors: Any, options: FitOptions) -> Grid:
+    """One prior, or several of one family."""
+    priors = list(priors) if np.iterable(priors) and not isinstance(priors, str) else [priors]
     if not priors:
         raise InputError("priors is empty. Give at least one, as in priors=[Laplace(scale=s) for s in (1, 3, 10)].")
     batch = bind_batch(table, priors, options)

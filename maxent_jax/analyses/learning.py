@@ -138,7 +138,7 @@ def _start(problem: Problem, initial_weights: Any) -> np.ndarray:
 def _lessons(problem: Problem) -> tuple[Lessons, int]:
     """The observed tableaux in the compiler's order, which does not depend on the caller's; and the largest's size."""
     compiled, table = problem.compiled, problem.table
-    slots = np.flatnonzero((compiled.row >= 0) & (compiled.totals(compiled.counts) > 0))
+    slots = compiled.observed_slots
     slots = slots[np.argsort(compiled.tableau[slots], kind="stable")]
     _, firsts, sizes = np.unique(compiled.tableau[slots], return_index=True, return_counts=True)
     first, size, candidates = np.repeat(firsts, sizes), np.repeat(sizes, sizes), max(2, int(sizes.max()))

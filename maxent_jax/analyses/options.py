@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -100,7 +100,8 @@ def takes(options: type[FitOptions]) -> Callable[[F], F]:
 
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
-            for name in keywords.keys() - known:
+            if unknown := keywords.keys() - known:
+                name = min(unknown)
                 close = difflib.get_close_matches(_R_NAMES.get(name, name), known, n=1, cutoff=0.75)
                 hint = f". Did you mean {close[0]!r}?" if close else ""
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
@@ -112,6 +113,6 @@ def takes(options: type[FitOptions]) -> Callable[[F], F]:
         described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])
         checked.__doc__ = f"{inspect.getdoc(function)}\n\nOther Parameters\n----------------\n{described}"
         checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-        return checked  # type: ignore[return-value]
+        return cast(F, checked)
 
     return decorate

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.analyses.divergence import vanishing
+from maxent_jax.analyses.grammars import log_probabilities_at
 from maxent_jax.analyses.redundancy import contrasts, find_ridges
 from maxent_jax.analyses.starts import tolerance
-from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.tableaux.compile import Compiled
 
@@ -40,15 +40,13 @@ class Plateaus:
             return weights, is_divergent
 
         def evaluate(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            _, parses, outputs = next(
-                log_probabilities(self._grammar, compiled.data, compiled.pad(weights[None]), compiled.pad(present))
-            )
-            return counts[seen] @ outputs[0, seen], parses
+            parses, outputs = log_probabilities_at(compiled, self._grammar, weights, present)
+            return counts[seen] @ outputs[seen], parses
 
         best, log_p = evaluate(weights)
         slack = tolerance(self._grammar, compiled.data, best)
-        totals = compiled.totals(counts) * (compiled.row >= 0)
-        is_lost = vanishing(log_p, counts * (compiled.data.parses is None), totals, np.array([slack]))[0]
+        totals = compiled.totals(counts)
+        is_lost = vanishing(log_p, counts * (compiled.data.parses is None), totals, slack)
         is_kept = (totals > 0) & ~is_lost
 
         def serves(other: np.ndarray, loss: float) -> bool:
@@ -79,7 +77,7 @@ class Plateaus:
                 break
         # Differences between sampled values are too rough to serve as slopes.
         if is_lost.any() and not is_divergent.any() and not self._grammar.is_sampled(compiled.data):
-            is_divergent = _escape_on_a_curve(lambda w: evaluate(w)[1][0], weights, lower, upper, totals, is_lost)
+            is_divergent = _escape_on_a_curve(lambda w: evaluate(w)[1], weights, lower, upper, totals, is_lost)
         return weights, is_divergent
 
     def _directions(

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.analyses.grammars import choose_grammar
+from maxent_jax.analyses.grammars import choose_grammar, log_probabilities_at
 from maxent_jax.analyses.model import Model, load_model, weight_series
 from maxent_jax.analyses.names import numbers, per_constraint
 from maxent_jax.analyses.report import Report, Reported
 from maxent_jax.analyses.sampling_error import Sampled, SamplingError, find_sampling_error
 from maxent_jax.analyses.winners import refuse_impossible
-from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
@@ -130,20 +129,18 @@ def predict_probabilities(
     heat = numbers(temperature, "temperature")
     if heat.ndim or heat == 0:
         raise InputError(f"temperature must be one number other than 0, not {temperature!r}.")
-    for name in {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
-        raise InputError(f"A constraint is named '{name}', which predictions need for a column. Rename it.")
+    if taken := {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
+        raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
     compiled = compile_tableaux(table, noisy=isinstance(rule, Noisy))
-    _, parses, outputs = next(
-        log_probabilities(rule, compiled.data, compiled.pad(weights / heat)[None], compiled.present)
-    )
-    refuse_impossible(compiled, rule, outputs[0])
-    log_output = outputs[0, compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
+    parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
+    refuse_impossible(compiled, rule, outputs)
+    log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
 
     counts = table.counts
     totals = np.bincount(table.tableau, counts)[table.tableau]
     observed = table.frequencies / np.where(totals > 0, totals, np.nan)
-    results = {"Predicted": np.exp(parses[0, compiled.slot])}
+    results = {"Predicted": np.exp(parses[compiled.slot])}
     if table.first_parse is not None:
         results["PredictedOutput"] = np.exp(log_output)
     results |= {"Observed": observed, "Error": np.exp(log_output) - observed}

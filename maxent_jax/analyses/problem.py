@@ -1,13 +1,13 @@
 """Tableaux, a grammar and bounds, ready to be fitted many times: the one route from any analysis to the solver."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_jax.analyses.binding import pick, unpenalised
-from maxent_jax.analyses.grammars import choose_grammar
+from maxent_jax.analyses.grammars import choose_grammar, log_probabilities
 from maxent_jax.analyses.messages import Progress, warn
 from maxent_jax.analyses.names import is_named, listed, per_constraint
 from maxent_jax.analyses.options import FitOptions
@@ -15,7 +15,6 @@ from maxent_jax.analyses.settle import settle
 from maxent_jax.analyses.starts import best_of_starts, default_starts, starting_points, weight_units
 from maxent_jax.analyses.winners import refuse_impossible
 from maxent_jax.core.batch import solve
-from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
@@ -109,14 +108,6 @@ class Problem:
     def names(self) -> np.ndarray:
         return np.array(self.table.constraints, dtype=object)
 
-    def log_probabilities(
-        self, weights: np.ndarray, present: np.ndarray | None = None
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """See `maxent_jax.core.evaluate.log_probabilities`; here the constraint axis is not padded."""
-        compiled = self.compiled
-        present = compiled.present if present is None else compiled.pad(present)
-        return log_probabilities(self.grammar, compiled.data, compiled.pad(weights), present)
-
     def fit(
         self,
         priors: Prior,
@@ -146,10 +137,8 @@ class Problem:
         held_out = np.zeros_like(counts[:1]) if held_out is None else held_out
         setting: Any = Setting._make((counts, held_out, lower, upper, present, start))
         is_flat = unpenalised(priors)
-        if progress is None:
-            with Progress(max(map(len, setting)) * len(is_flat)) as bar:
-                return self._fit(setting, priors, is_flat, precise, likelihood_only, bar)
-        return self._fit(setting, priors, is_flat, precise, likelihood_only, progress)
+        with Progress(max(map(len, setting)) * len(is_flat)) as own_bar:
+            return self._fit(setting, priors, is_flat, precise, likelihood_only, progress or own_bar)
 
     def _fit(
         self, setting: Any, priors: Prior, is_flat: np.ndarray, precise: bool, likelihood_only: bool, progress: Any
@@ -171,7 +160,6 @@ class Problem:
         fits = self._best_of_starts(unscored, priors, precise or setting.held_out.any(), progress)
         if likelihood_only and not setting.held_out.any():
             return fits
-        fits = fits._replace(divergent=np.zeros(fits.weights.shape, bool))
         for p, flat in enumerate(is_flat):
             weights, fits.divergent[:, p] = settle(
                 self.compiled, self.grammar, setting, flat, fits.weights[:, p], fits.loglik[:, p]
@@ -181,7 +169,7 @@ class Problem:
             is_stale = is_stale and not np.array_equal(weights, fits.weights[:, p])
             fits.weights[:, p] = weights
             if is_stale or setting.held_out.any():
-                for rows, _, log_p in self.log_probabilities(weights, setting.present):
+                for rows, _, log_p in log_probabilities(self.compiled, self.grammar, weights, setting.present):
                     for scores, counts in ((fits.held_out, setting.held_out), (fits.loglik, setting.counts)):
                         counts = np.broadcast_to(counts, (len(weights), counts.shape[1]))[rows]
                         scores[rows, p] = (counts * np.where(counts > 0, log_p, 0)).sum(1)
@@ -195,14 +183,15 @@ class Problem:
             points = starting_points(self.names, starts, self.options.seed)
             start = np.tile(points * weight_units(self.grammar, compiled.data)[:size], (count, 1, 1))
             start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
-        start = np.broadcast_to(
-            start.reshape(count * starts if starts > 1 else len(start), size), (count * starts, size)
-        )
-        padded = Setting(*setting[:2], *map(compiled.pad, (*setting[2:5], start)))  # type: ignore[call-arg]
+            start = start.reshape(count * starts, size)
+        by_constraint = {name: compiled.pad(getattr(setting, name)) for name in ("lower", "upper", "present")}
+        padded = setting._replace(start=compiled.pad(np.broadcast_to(start, (count * starts, size))), **by_constraint)
         found = solve(
             self.grammar,
             # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
-            compiled.data if self.grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2]),
+            compiled.data
+            if self.grammar.is_sampled(compiled.data)
+            else compiled.observing(setting.counts, setting.held_out),
             padded,
             priors,
             precise=precise,
@@ -211,5 +200,5 @@ class Problem:
         )
         best: Any
         best, reached = best_of_starts(self.grammar, compiled.data, found, starts)
-        never = np.broadcast_to(False, best.weights.shape)
+        never = np.zeros(best.weights.shape, bool)
         return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_jax.core.evaluate import log_probabilities
+from maxent_jax.analyses.grammars import log_probabilities_at
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.tableaux.compile import Compiled
 
@@ -56,8 +56,6 @@ def find_sampling_error(compiled: Compiled, grammar: Grammar, weights: np.ndarra
     seen = compiled.counts > 0
     p, loglik = np.empty((SEEDS, len(seen))), np.empty(SEEDS)
     for seed in range(SEEDS):
-        _, parses, outputs = next(
-            log_probabilities(grammar, compiled.data, compiled.pad(weights[None]), compiled.present, seed)
-        )
-        p[seed], loglik[seed] = np.exp(parses[0]), compiled.counts[seen] @ outputs[0, seen]
+        parses, outputs = log_probabilities_at(compiled, grammar, weights, seed=seed)
+        p[seed], loglik[seed] = np.exp(parses), compiled.counts[seen] @ outputs[seen]
     return SamplingError(float(p.std(0, ddof=1).max()), float(loglik.std(ddof=1)))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.analyses.divergence import Escape, vanishing
+from maxent_jax.analyses.grammars import log_probabilities
 from maxent_jax.analyses.plateaus import Plateaus
 from maxent_jax.analyses.redundancy import grammar_ridges, least_norm
 from maxent_jax.analyses.starts import tolerance
-from maxent_jax.core.evaluate import log_probabilities
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.tableaux.compile import Compiled
 
@@ -34,7 +34,7 @@ def settle(
         for field in (setting.counts, setting.lower, setting.upper, setting.present)
     )
     weights, divergent = weights.copy(), np.zeros(weights.shape, bool)
-    totals = compiled.totals(counts) * (compiled.row >= 0)
+    totals = compiled.totals(counts)
     is_observed = totals > 0
     is_lost = np.zeros(counts.shape, bool)
     if not grammar.follows_harmony:
@@ -45,8 +45,8 @@ def settle(
     elif (is_observed & (counts == 0)).any():
         # An observed output may still lose all but one of its parses.
         required, slack = counts * (compiled.data.parses is None), tolerance(grammar, compiled.data, loglik)
-        for part, log_p, _ in log_probabilities(grammar, compiled.data, compiled.pad(weights), compiled.pad(present)):
-            is_lost[part] = vanishing(log_p, required[part], totals[part], slack[part])
+        for part, log_p, _ in log_probabilities(compiled, grammar, weights, present):
+            is_lost[part] = vanishing(log_p, required[part], totals[part], slack[part, None])
 
     for rows in _alike(is_observed, lower, upper):
         observed, low, high = is_observed[rows[0]], lower[rows[0]], upper[rows[0]]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from maxent_jax.analyses.criteria import fit_tolerance
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.solver import Solution
@@ -39,9 +40,8 @@ def weight_units(grammar: Grammar, data: Tableaux) -> np.ndarray:
 
 def tolerance(grammar: Grammar, data: Tableaux, objective: Any) -> Any:
     """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
-    size = np.abs(objective)
-    exact = 1e-6 + 1e-10 * size
-    return exact + 0.1 * grammar.precision * np.sqrt(size) if grammar.is_sampled(data) else exact
+    exact = fit_tolerance(objective)
+    return exact + 0.1 * grammar.precision * np.sqrt(np.abs(objective)) if grammar.is_sampled(data) else exact
 
 
 def best_of_starts(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> tuple[Solution, np.ndarray]:

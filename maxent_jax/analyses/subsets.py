@@ -72,7 +72,7 @@ class Judge:
                 priors, counts=training, held_out=test, present=present[rows], start=weights[rows], progress=progress
             )
             # Passing over such a subset would pass over the very constraints that the data support best.
-            refuse_divergent(problem, fold, np.asarray(fits.divergent.any((0, 1))))
+            refuse_divergent(problem, fits.divergent.swapaxes(0, 1), fold)
             loss[rows] -= fits.held_out[:, 0] / len(self.held_out)
             shortfall[rows] = np.maximum(shortfall[rows], fits.shortfall[:, 0])
         return Scored(present, loglik, loss, shortfall), weights

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.analyses.criteria import fit_tolerance
+from maxent_jax.analyses.grammars import log_probabilities
 from maxent_jax.analyses.messages import warn
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.predict import weighted_table
@@ -75,7 +77,7 @@ def fit_temperature(
     unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.spread[: len(weights)], initial=0) or 1)
 
     def loglik(coldness: np.ndarray) -> np.ndarray:
-        batches = problem.log_probabilities(coldness[:, None] * weights)
+        batches = log_probabilities(problem.compiled, problem.grammar, coldness[:, None] * weights)
         values = np.concatenate([(log_p[:, seen] * counts[seen]).sum(1) for _, _, log_p in batches])
         return np.where(np.isnan(values), -np.inf, values)
 
@@ -93,7 +95,7 @@ def _choose(
     if np.isneginf(values.max()):
         raise InputError("The grammar gives an observed candidate no probability at any temperature. Check its row.")
     best, top = _narrow(coldness, values, loglik)
-    is_best = values >= top - (1e-6 + 1e-10 * abs(top))
+    is_best = values >= top - fit_tolerance(top)
     if is_best.all():
         raise InputError(
             "Every temperature fits these data alike, since the weights favour no candidate of an observed tableau. "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.core.arrays import Dense, Parses, Tableaux
-from maxent_jax.tableaux.merge import merge_tableaux
+from maxent_jax.tableaux.merge import Merged, merge_tableaux
 from maxent_jax.tableaux.shapes import SMALL, padded_constraints, round_up, size_classes
 from maxent_jax.tableaux.sparse import compile_sparse
 from maxent_jax.tableaux.table import Table
@@ -53,6 +53,11 @@ class Compiled:
         """(width,): 1 for each real constraint."""
         return self.pad(np.ones(len(self.table.constraints)))
 
+    @cached_property
+    def observed_slots(self) -> np.ndarray:
+        """The candidates of the tableaux that have observations."""
+        return np.flatnonzero(self.totals(self.counts))
+
     def observing(self, *counts: np.ndarray) -> Tableaux:
         """`data`, pooling the parses of only those outputs that occur in some counts (batch, slot)."""
         parses: Any = self.data.parses
@@ -63,11 +68,11 @@ class Compiled:
         return replace(self.data, parses=_parses(parses.slot[kept], output_slot[kept], len(self.row)))
 
     def totals(self, counts: np.ndarray) -> np.ndarray:
-        """For counts with a last axis of slots, the total of each slot's tableau."""
+        """For counts with a last axis of slots, the total of each slot's tableau; 0 on padding."""
         ends = np.cumsum([candidates * count for candidates, count in self.data.classes])
         blocks = zip(np.split(counts, ends[:-1], axis=-1), self.data.classes, strict=True)
         sums = [block.reshape(*counts.shape[:-1], *shape).sum(-2) for block, shape in blocks]
-        return np.concatenate(sums, axis=-1)[..., self.tableau]
+        return np.concatenate(sums, axis=-1)[..., self.tableau] * (self.row >= 0)
 
     def to_slots(self, counts: np.ndarray) -> np.ndarray:
         """Sum counts of shape (batch, row) to (batch, slot)."""
@@ -94,29 +99,13 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
         if 0 < merged.sizes[observed].sum() < 0.8 * merged.sizes.sum():
             kept = observed
     classes = size_classes(merged.sizes[kept], pairs_apart=noisy)
-    which = np.where(kept, np.searchsorted([size for size, _ in classes], merged.sizes), -1)
+    slot, source, tableau, is_real, is_candidate = _lay_out(merged, kept, classes)
 
-    first_slot, stride = np.zeros((2, len(kept)), np.intp)
-    rows, tableaux, masks, slots, numbered = [], [], [], 0, 0
-    for number, (candidates, count) in enumerate(classes):
-        members = np.flatnonzero(which == number)
-        first_slot[members], stride[members] = slots + np.arange(len(members)), count
-        starts, sizes = np.zeros((2, count), np.intp)
-        starts[: len(members)], sizes[: len(members)] = merged.starts[members], merged.sizes[members]
-        position = np.arange(candidates)[:, None]
-        # Padding borrows its tableau's first row, which leaves the column minima as they are.
-        rows.append(merged.rows[starts + position * (position < sizes)].ravel())
-        masks.append(np.stack([position < sizes, position < np.maximum(sizes, 1)]).reshape(2, -1))
-        tableaux.append(np.tile(numbered + np.arange(count), candidates))
-        slots, numbered = slots + candidates * count, numbered + count
-    source, tableau, (is_real, is_candidate) = np.concatenate(rows), np.concatenate(tableaux), np.concatenate(masks, 1)
-    slot = np.empty(len(merged.rows), np.intp)
-    slot[merged.rows] = first_slot[merged.distinct] + merged.position * stride[merged.distinct]
-
+    slots = len(source)
     width = padded_constraints(len(table.constraints), slots)
     own_slot = np.full(len(slot), -1)
     own_slot[source[is_real]] = np.flatnonzero(is_real)
-    sizes = np.bincount(tableau[is_real], minlength=numbered)
+    sizes = np.bincount(tableau[is_real], minlength=sum(count for _, count in classes))
     sparse = None if noisy else compile_sparse(table.violations, own_slot, tableau, sizes, width)
     violations: Any
     if sparse is None:
@@ -131,9 +120,35 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
     parses = None
     if table.first_parse is not None:
         parses = _parses(np.flatnonzero(is_real), slot[table.first_parse[source[is_real]]], slots)
-    arrays: Any = is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), parses
-    data = Tableaux(violations, *arrays, classes=tuple(classes))  # type: ignore[misc]
+    # The engine's types name JAX arrays, which these become in its first call.
+    fields: Any = violations, is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), parses, tuple(classes)
+    data = Tableaux(*fields)
     return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
+
+
+def _lay_out(merged: Merged, kept: np.ndarray, classes: list[tuple[int, int]]) -> tuple[np.ndarray, ...]:
+    """Give each kept tableau a column in the smallest class that holds it.
+
+    Returns each row's slot; then for each slot, the row that it takes its violations from, its tableau, whether it is
+    a real candidate, and whether the engine counts it as one, as it does the first slot of a tableau of padding.
+    """
+    which = np.where(kept, np.searchsorted([size for size, _ in classes], merged.sizes), -1)
+    first_slot, stride = np.zeros((2, len(kept)), np.intp)
+    parts, slots, numbered = [], 0, 0
+    for number, (candidates, count) in enumerate(classes):
+        members = np.flatnonzero(which == number)
+        first_slot[members], stride[members] = slots + np.arange(len(members)), count
+        starts, sizes = np.zeros((2, count), np.intp)
+        starts[: len(members)], sizes[: len(members)] = merged.starts[members], merged.sizes[members]
+        position = np.arange(candidates)[:, None]
+        is_real = position < sizes
+        # Padding borrows its tableau's first row, which leaves the column minima as they are.
+        source = merged.rows[starts + position * is_real]
+        parts.append((source, np.tile(numbered + np.arange(count), candidates), is_real, is_real | (position == 0)))
+        slots, numbered = slots + candidates * count, numbered + count
+    slot = np.empty(len(merged.rows), np.intp)
+    slot[merged.rows] = first_slot[merged.distinct] + merged.position * stride[merged.distinct]
+    return slot, *(np.concatenate(blocks, axis=None) for blocks in zip(*parts, strict=True))
 
 
 def _parses(slot: np.ndarray, output_slot: np.ndarray, slots: int) -> Parses:

@@ -36,6 +36,7 @@ def merge_tableaux(table: Table) -> Merged:
     coefficients[by_name] = _scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
     profile = np.einsum("rk,k->r", table.violations, coefficients)  # Not BLAS, whose threads would linger.
 
+    # By tableau, then by profile. Sorting both packed in one integer is quicker than `lexsort`.
     by_profile = np.argsort(profile)
     rows = by_profile[np.sort(table.tableau[by_profile].astype(np.int64) << 32 | np.arange(len(profile))) & 0xFFFFFFFF]
     sizes = np.bincount(table.tableau)
@@ -47,12 +48,12 @@ def merge_tableaux(table: Table) -> Merged:
     keys = np.add.reduceat(_scramble((profile - profile[first] + 1).view(np.uint64)), starts)
     _, copies, distinct = np.unique(keys, return_index=True, return_inverse=True)
     original = copies[distinct]
+    # Equal violations say nothing of which candidates are parses of one output.
     is_copy = (original != np.arange(len(sizes))) & (sizes[original] == sizes) & (table.first_parse is None)
 
     checked = np.flatnonzero(np.repeat(is_copy, sizes))
     twin = np.repeat(starts[original], sizes)[checked] + position[checked]
-    for part in np.array_split(np.arange(len(coefficients)), 1 + len(checked) * len(coefficients) // 2**20):
-        columns = table.violations.T[part[0] : part[-1] + 1] if len(part) else table.violations.T[:0]
+    for columns in np.array_split(table.violations.T, 1 + len(checked) * len(coefficients) // 2**20):
         offset = columns[:, rows[checked]] - columns[:, rows[twin]]
         differs = (offset != offset[:, np.arange(len(checked)) - position[checked]]).any(0)
         is_copy[table.tableau[rows[checked[differs]]]] = False

@@ -34,9 +34,9 @@ def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int
         tally[padded] = tally.get(padded, 0) + count
     classes = list(tally.items())
     while len(classes) > 1:
-        costs = [(larger - size) * count for (size, count), (larger, _) in pairwise(classes)]
+        costs: list[float] = [(larger - size) * count for (size, count), (larger, _) in pairwise(classes)]
         if pairs_apart and classes[0][0] == 2:
-            costs[0] = np.inf  # type: ignore[call-overload]
+            costs[0] = np.inf
         cheapest = int(np.argmin(costs))
         if len(classes) <= MAX_CLASSES and costs[cheapest] > (64 if pairs_apart else 400) + total / 12:
             break

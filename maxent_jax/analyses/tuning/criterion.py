@@ -56,8 +56,7 @@ class Criterion:
         for rows, counts, held_out in self.blocks():
             start = near.weights[rows] if near is not None and is_convex else None
             fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, precise=held_out is None)
-            if fits.divergent.strides[0] and (diverges := fits.divergent.any((1, 2))).any():
-                refuse_divergent(problem, rows.start + diverges.argmax(), fits.divergent[diverges.argmax()].any(0))
+            refuse_divergent(problem, fits.divergent, rows.start)
             weights[:, rows] = fits.weights.swapaxes(0, 1)
             shortfall = np.maximum(shortfall, fits.shortfall.max(0))
             if held_out is None:
