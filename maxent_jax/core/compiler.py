@@ -9,27 +9,27 @@ import jax
 _ALWAYS = {"xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner"}
 """The first splits each of the solver's many short sums into several kernels. The second splits kernels over cores
 that other lanes are already using."""
-_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
-"""These compile three times as fast. Small tableaux run as fast with them, and large ones about a third slower."""
+_QUICK: dict[str, Any] = {"xla_backend_optimization_level": 1}
+"""These compile up to three times as fast. Small tableaux run as fast with them, and large ones a third slower."""
+if jax.__version_info__ < (0, 12):
+    _QUICK["xla_cpu_use_fusion_emitters"] = False
 
 
 def compile_for(device: Any, function: Callable[..., Any], *, is_heavy: bool = False) -> Callable[..., Any]:
     """The function, compiled on first use for each shape. Heavy work is worth a slower compilation."""
     options = {} if device.platform != "cpu" else _ALWAYS | ({} if is_heavy else _QUICK)
-    jitted = jax.jit(function, compiler_options=dict(options))
-    lock = threading.Lock()
+    jitted, lock = jax.jit(function, compiler_options=dict(options)), threading.Lock()
 
     def call(*arguments: Any) -> Any:
         nonlocal jitted
-        try:
-            with lock:  # Dispatch returns at once; the lock keeps threads from compiling twice.
-                return jitted(*arguments)
-        except jax.errors.JaxRuntimeError as error:
-            unknown = [name for name in options if name in str(error)]
-            if not unknown:
-                raise
-            del options[unknown[0]]
-            jitted = jax.jit(function, compiler_options=dict(options))
-            return call(*arguments)
+        with lock:  # Dispatch returns at once; the lock keeps threads from compiling twice.
+            while True:
+                try:
+                    return jitted(*arguments)
+                except jax.errors.JaxRuntimeError as error:
+                    if (unknown := next((name for name in options if name in str(error)), None)) is None:
+                        raise
+                    del options[unknown]
+                    jitted = jax.jit(function, compiler_options=dict(options))
 
     return call

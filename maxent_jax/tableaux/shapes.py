@@ -18,7 +18,9 @@ def round_up(size: int, *, least: int = 1, steps: int = 4) -> int:
 
 def padded_constraints(count: int, slots: int) -> int:
     """The length of the constraint axis."""
-    return round_up(count, least=8) if slots <= SMALL else round_up(count, least=2, steps=16)
+    width = round_up(count, least=8) if slots <= SMALL else round_up(count, least=2, steps=16)
+    # XLA unrolls square matrices whose side is a large power of two, and can take many minutes to compile them.
+    return width + 8 if width >= 128 and width.bit_count() == 1 else width
 
 
 def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int]]:
