@@ -43,29 +43,43 @@ class Escape:
         """A direction that harms some lost candidate and helps none, if the signs allowed admit one."""
         key = may_fall.tobytes() + may_rise.tobytes()
         if key not in self._found:
-            self._found[key] = self._search(may_fall, may_rise) if self._harm.any() else None
+            self._found[key] = self._search(self._harm, may_fall, may_rise)
         return self._found[key]
 
-    def _search(self, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
+    def _search(self, gains: np.ndarray, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
+        """A direction that helps no lost candidate and raises some of `gains` (gain, basis), none of which can fall."""
+        if not gains.any():
+            return None
         from scipy.optimize import linprog
 
         limits = np.vstack([-self._harm, -self._basis[~may_fall], self._basis[~may_rise]])
-        best = linprog(-self._harm.sum(0), A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1))
-        if not best.success or (self._harm @ best.x).max() < 1e-5:
+        best = linprog(-gains.sum(0), A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1))
+        if not best.success or (gains @ best.x).max() < 1e-5:
             return None
         direction = self._basis @ best.x
         direction[(np.abs(direction) < 1e-9) | np.where(direction < 0, ~may_fall, ~may_rise)] = 0
         return direction * self._unit
 
+    def _stuck(self, doubted: np.ndarray, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray:
+        """Which of the `doubted` weights, each bounded on one side, no endless direction moves."""
+        outward = self._basis * np.where(may_rise, 1, -1)[:, None]
+        while (direction := self._search(outward[doubted], may_fall, may_rise)) is not None:
+            doubted = doubted & (direction == 0)
+        return doubted
+
     def follow(self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For weights (fit, constraint): the same, pushed to any upper bound that stops them, and which diverge."""
         weights, is_divergent = weights.copy(), np.zeros(weights.shape, bool)
-        may_fall = np.isinf(lower)
-        if self.direction(may_fall, np.isinf(upper)) is not None:
+        may_fall, may_rise = np.isinf(lower), np.isinf(upper)
+        if (direction := self.direction(may_fall, may_rise)) is not None:
             # Beyond the least weights that the other candidates need, a weight serves only the lost ones.
             excess = np.abs(weights - least_norm(weights, lower, upper, self.ridges)) / self._unit
             is_divergent = excess > np.minimum(1, excess.max(1, keepdims=True) / 10)
-            is_divergent &= np.isinf(upper) | (may_fall & (weights < 0))
+            is_divergent &= may_rise | (may_fall & (weights < 0))
+            # Yet a weight may shift only to make up for another, and stop once it meets its own bound.
+            doubted = is_divergent.any(0) & (direction == 0) & (may_fall != may_rise)
+            is_divergent &= ~self._stuck(doubted, may_fall, may_rise)
+            is_divergent[~is_divergent.any(1)] = direction != 0
         if np.isfinite(upper[lower < upper]).any():
             for row in weights:
                 while (direction := self.direction(may_fall, row < upper)) is not None:

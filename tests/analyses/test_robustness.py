@@ -102,6 +102,13 @@ def test_a_redundant_weight_is_not_named_as_divergent():
         assert mx.optimize_weights(frame).divergent == ["A"]
 
 
+def test_a_weight_that_only_makes_up_for_a_divergent_one_is_not_named():
+    # B + C is log(90), and A + C grows without limit. So C rises as far as B can fall, and there both stop.
+    frame = tableaux(("a", "x", 9, 0, 0, 0), ("a", "y", 0, 1, 0, 1), ("b", "x", 90, 0, 0, 0), ("b", "y", 1, 0, 1, 1))
+    with pytest.warns(mx.DivergenceWarning):
+        assert mx.optimize_weights(frame).divergent == ["A"]
+
+
 @pytest.mark.filterwarnings("ignore::maxent_jax.DivergenceWarning")
 @pytest.mark.parametrize("seed", [20, 28])
 def test_hidden_structure_in_thousandths_fits_as_well(seed):
