@@ -1,7 +1,5 @@
 """Time the noisy grammars beside SciPy, and measure their memory on 10,000 tableaux.
 
-    python -m benchmarks.noisy
-
 The SciPy fits minimise the closed form for pairs with L-BFGS-B and check nothing. Their BLAS has one thread.
 """
 

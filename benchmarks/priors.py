@@ -1,21 +1,19 @@
 """Time a grid of each family of priors beside a Gaussian grid of the same size, all through `cross_validate`.
 
-    python benchmarks/priors.py
-
 The baseline is `sigma_values=`, the quickest route. The others go through `priors=`, and their time includes making
 the list. The target for Laplace and Custom is a ratio of at most 3. The error is the most that L-BFGS-B, started from
 one of a sample of our fits, can still gain, as a multiple of the promised tolerance.
 """
 
-import time
-
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import scipy.optimize
 import threadpoolctl
 
 import maxent_jax as mx
+from benchmarks import data
+from benchmarks.loops import RaggedLoss
+from benchmarks.timing import taking_turns
 from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace
 
 REPEATS = 7
@@ -45,34 +43,13 @@ FAMILIES = {
 }
 
 
-def simulated(tableaux=400, candidates=8, size=40):
-    rng = np.random.default_rng(0)
-    violations = rng.poisson(0.4, (tableaux, candidates, size))
-    mass = np.exp(-violations @ (rng.exponential(0.7, size) * (rng.random(size) < 0.6)))
-    inputs, outputs = np.divmod(np.arange(tableaux * candidates), candidates)
-    counts = rng.multinomial(20, mass / mass.sum(1, keepdims=True)).ravel()
-    frame = pd.DataFrame({"Input": inputs.astype(str), "Output": outputs.astype(str), "Frequency": counts})
-    return frame.join(pd.DataFrame(violations.reshape(-1, size)).add_prefix("C"))
-
-
-def timed(search):
-    begin = time.perf_counter()
-    return search(), time.perf_counter() - begin
-
-
 def error(frame, result, scales, penalty):
-    violations, tableau = frame.iloc[:, 3:].to_numpy(float), pd.factorize(frame.iloc[:, 0])[0]
-    counts = frame.iloc[:, 2].to_numpy(float) - result.held_out[0]
-    totals = np.bincount(tableau, counts)[tableau]
+    loss = RaggedLoss(frame)
+    loss.train_on(frame["Frequency"].to_numpy() - result.held_out[0])
+    loss.precision = 0
 
     def objective(weights, scale):
-        score = -violations @ weights
-        top = np.full(tableau.max() + 1, -np.inf)
-        np.maximum.at(top, tableau, score)
-        score -= top[tableau]
-        log_p = score - np.log(np.bincount(tableau, np.exp(score)))[tableau]
-        value, gradient = penalty(weights, scale)
-        return value - counts @ log_p, gradient + (counts - totals * np.exp(log_p)) @ violations
+        return tuple(a + b for a, b in zip(loss(weights), penalty(weights, scale), strict=True))
 
     worst = 0.0
     for point in np.linspace(0, len(scales) - 1, 8).astype(int):
@@ -88,11 +65,9 @@ def compare(name, frame, points):
     searches = {"sigma_values": lambda: mx.cross_validate(frame, 5, sigma_values=scales)}
     for family, (make, _) in FAMILIES.items():
         searches[family] = lambda make=make: mx.cross_validate(frame, 5, priors=list(map(make, scales)))
-    firsts = {family: timed(search) for family, search in searches.items()}
-    # They take turns, so that a busy spell slows them all alike.
-    warm = np.min([[timed(search)[1] for search in searches.values()] for _ in range(REPEATS)], axis=0)
+    firsts, warm, results = taking_turns(searches.values(), REPEATS)
     print(f"{name}, {points} points x 5 folds")
-    for (family, (result, first)), seconds in zip(firsts.items(), warm, strict=True):
+    for family, first, seconds, result in zip(searches, firsts, warm, results, strict=True):
         with threadpoolctl.threadpool_limits(1):
             worst = error(frame, result, scales, FAMILIES.get(family, FAMILIES["Gaussian"])[1])
         times = f"first {first:5.2f} s  warm {seconds * 1e3:6.1f} ms"
@@ -102,4 +77,4 @@ def compare(name, frame, points):
 if __name__ == "__main__":
     compare("Shona", mx.datasets.shona(), 26)
     compare("Shona", mx.datasets.shona(), 1000)
-    compare("400 tableaux, 40 constraints", simulated(), 100)
+    compare("400 tableaux, 40 constraints", data.poisson(np.full(400, 8), 40, 0.4), 100)

@@ -2,13 +2,13 @@
 
 import csv
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.timing import taking_turns
 from maxent_jax.files import load_table, read_tableaux, write_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -27,16 +27,6 @@ def tableaux():
     return pd.DataFrame(leading | {f"C{n}": rng.poisson(0.4, len(rows)) for n in range(CONSTRAINTS)})
 
 
-def best_seconds(*calls):
-    """The calls take turns, so that a busy machine slows them alike."""
-    seconds = np.empty((REPEATS, len(calls)))
-    for repeat, index in np.ndindex(seconds.shape):
-        began = time.perf_counter()
-        calls[index]()
-        seconds[repeat, index] = time.perf_counter() - began
-    return seconds.min(axis=0)
-
-
 def main():
     frame = tableaux()
     forms = {
@@ -50,11 +40,12 @@ def main():
         path = Path(folder, "tableaux")
         for name, (write, options) in forms.items():
             write(path)
-            bare, *ours = best_seconds(
+            calls = [
                 partial(pd.read_csv, path, **options),
                 partial(read_tableaux, path),
                 lambda: compile_tableaux(load_table(path)),
-            )
+            ]
+            bare, *ours = taking_turns(calls, REPEATS)[1]
             print(f"{name:16}{bare * 1e3:7.0f} ms", *(f"{each * 1e3:11.0f} ms ({each / bare:.1f}x)" for each in ours))
 
 

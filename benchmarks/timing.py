@@ -16,6 +16,13 @@ def timed(call, repeats=3):
     return min(seconds), result
 
 
+def taking_turns(calls, repeats):
+    """Each call's first time, least warm time and result. They take turns, so that a busy spell slows them alike."""
+    first, results = zip(*(timed(call, 1) for call in calls), strict=True)
+    rounds = [[timed(call, 1)[0] for call in calls] for _ in range(repeats)]
+    return first, [min(seconds) for seconds in zip(*rounds, strict=True)], results
+
+
 def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 

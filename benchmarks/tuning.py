@@ -1,15 +1,10 @@
 """Time `tune_prior` beside a 100-point search, and `learn` beside a NumPy loop vectorised over learners.
 
-    python benchmarks/tuning.py [tune] [learn]
-
 With MAXENT_JAX_CORPUS set, the published Shona file replaces the bundled tableaux. The loops use one BLAS thread.
 """
 
-import os
 import sys
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import optax
@@ -17,24 +12,15 @@ import pandas as pd
 import threadpoolctl
 
 import maxent_jax as mx
+from benchmarks.data import shona
+from benchmarks.timing import taking_turns
 
 RATE = 0.1
 
 
 def race(ours, baseline, repeats):
-    """Our first time, the best warm time of each, and their results. They take turns, to share any other load."""
-    seconds, results = np.zeros((repeats + 1, 2)), [None, None]
-    for repeat, which in np.ndindex(seconds.shape):
-        began = time.perf_counter()
-        results[which] = (ours, baseline)[which]()
-        seconds[repeat, which] = time.perf_counter() - began
-    warm, other = seconds[1:].min(0)
-    return f"first {seconds[0, 0]:5.2f} s  warm {warm:7.4f} s  baseline {other:7.4f} s  {other / warm:5.1f}x", *results
-
-
-def shona():
-    folder = os.environ.get("MAXENT_JAX_CORPUS")
-    return mx.read_tableaux(Path(folder, "Shona_tableaux.csv")) if folder else mx.datasets.shona()
+    (first, _), (warm, other), results = taking_turns([ours, baseline], repeats)
+    return f"first {first:5.2f} s  warm {warm:7.4f} s  baseline {other:7.4f} s  {other / warm:5.1f}x", *results
 
 
 def wide(tableaux, candidates=8, constraints=300):
