@@ -38,7 +38,8 @@ def calls(frame, folder):
 
 
 def main():
-    warnings.simplefilter("ignore", mx.DivergenceWarning)
+    warnings.simplefilter("ignore", mx.FitWarning)
+    warnings.simplefilter("error", mx.ConvergenceWarning)
     rng = np.random.default_rng(7)
     inputs = {
         "small": data.poisson(rng.integers(2, 5, 12), 7, 0.7),

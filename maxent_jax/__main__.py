@@ -1,3 +1,3 @@
-from maxent_jax.cli import main
+from maxent_jax.cli import run
 
-main()
+run()

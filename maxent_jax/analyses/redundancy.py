@@ -104,7 +104,7 @@ def _slide(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, directions
         done = ~wrong.any(1)
         slid = np.where(held, bound, slid)
         result[left[done]] = np.where(
-            slid < lower + noise[left], lower, np.where(slid > upper - noise[left], upper, slid)
+            slid < lower + 100 * noise[left], lower, np.where(slid > upper - 100 * noise[left], upper, slid)
         )[done]
         if attempt >= 8:  # Exchanging all at once can cycle; exchanging only the first cannot.
             wrong &= np.cumsum(wrong, 1) == 1

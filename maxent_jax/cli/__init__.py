@@ -1,5 +1,6 @@
 """The command ``maxent-jax``. Nothing here imports pandas or JAX until a command runs, so that help is instant."""
 
+import gc
 import io
 import sys
 import warnings
@@ -60,3 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         except click.Abort:
             status = 130
     sys.exit(status)
+
+
+def run() -> NoReturn:
+    """`main` as a process of its own. Imports make many objects and little garbage, so it seldom looks for any."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

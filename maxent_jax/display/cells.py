@@ -39,11 +39,18 @@ def without_dust(weights: np.ndarray) -> np.ndarray:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)  # Real alone is slow.
 
 
 def column_cells(values: Sequence) -> list[str]:
     """A column's cells, with its floats to the same decimals: none if they are all whole."""
+    if len(values) > 1 and set(map(type, values)) in ({float}, {int}):  # Long columns repeat a few numbers.
+        codes, distinct = pd.factorize(np.array(values), use_na_sentinel=False)
+        return np.array(_cells(distinct.tolist()), object)[codes].tolist()
+    return _cells(values)
+
+
+def _cells(values: Sequence) -> list[str]:
     whole = all(_is_whole(value) for value in values if is_number(value) and math.isfinite(value))
     cells = []
     for value in values:

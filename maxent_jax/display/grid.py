@@ -19,14 +19,14 @@ class Grid:
 
 def grid_text(grid: Grid) -> str:
     """Columns padded to their width on screen, where combining marks take no room."""
-    rows = [*grid.head, *grid.body]
-    used = [[_width(cell) for cell in row] for row in rows]
-    widths = [max(column) for column in zip(*used, strict=True)]
-    gaps = [" | " if column in grid.rules else "  " if column else "" for column in range(len(widths))]
-    lines = []
-    for row, row_widths in zip(rows, used, strict=True):
-        cells = zip(gaps, row, widths, row_widths, grid.align, strict=True)
-        lines.append("".join(gap + _pad(cell, width - taken, side) for gap, cell, width, taken, side in cells).rstrip())
+    gaps = [" | " if column in grid.rules else "  " if column else "" for column in range(len(grid.align))]
+    widths, columns = [], []
+    for gap, side, cells in zip(gaps, grid.align, zip(*grid.head, *grid.body, strict=True), strict=True):
+        used = {cell: _width(cell) for cell in set(cells)}
+        widths.append(max(used.values()))
+        padded = {cell: gap + _pad(cell, widths[-1] - taken, side) for cell, taken in used.items()}
+        columns.append(map(padded.__getitem__, cells))
+    lines = ["".join(row).rstrip() for row in zip(*columns, strict=True)]
     rule = "".join(gap.replace(" | ", "-+-") + "-" * width for gap, width in zip(gaps, widths, strict=True))
     lines.insert(len(grid.head), rule.replace(" ", "-") if grid.rules else rule)
     return "\n".join(lines)
