@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from maxent_jax.core.arrays import Dense, Tableaux
+from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.grammars import Grammar, MaxEnt
 from maxent_jax.core.lane import Tile, follow
@@ -128,9 +128,8 @@ def solve(
 
     renewal_cost = 0 if precise and count * len(order) == 1 else (costs.curvature + costs.factor) / costs.evaluation
     effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float), np.asarray(costs.is_light))  # type: ignore[arg-type]
-    # Sparse products and the noisy grammars gain little from a slower compilation, and lose seconds to it.
-    is_plain = isinstance(grammar, MaxEnt) and isinstance(data.violations, Dense)
-    is_heavy = is_plain and not costs.is_light and count * len(order) > 1
+    # The noisy grammars gain little from a slower compilation, and lose many seconds to it.
+    is_heavy = isinstance(grammar, MaxEnt) and not costs.is_light and count * len(order) > 1
     program = _program(grammar, tiling.capacity, devices, placement.width, is_heavy)
     size = width if size is None else size
     weights = np.empty((count, len(order), size))

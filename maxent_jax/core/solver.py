@@ -100,12 +100,17 @@ class _Loop(NamedTuple):
     solution: Solution
 
 
+def allowed_gap(objective: Array) -> Array:
+    """How far above its minimum a fit may end. Single precision cannot keep the promise that double does."""
+    return 1e-6 + max(1e-10, 100 * float(jnp.finfo(objective.dtype).eps)) * abs(objective)
+
+
 def blank_memory(prior: Prior, start: Array) -> Memory:
     """The memory before any fit: it only says where to start."""
     square = jnp.zeros((len(start), len(start)), start.dtype)
     point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, len(start)), start.dtype))
     nothing = jnp.zeros_like(start)
-    factor = Factor(square, jnp.ones(len(start), bool))
+    factor = Factor(square, jnp.ones(len(start), bool), nothing[0] + 1)
     return Memory(
         point, square, nothing, nothing + jnp.inf, nothing[0], nothing if prior.is_diagonal else square, factor
     )
@@ -158,7 +163,7 @@ class _Fit:
         memory, proposal = self.propose(memory, piece, damping, drift, is_renewed)
 
         objective = self.prior.penalty(point.weights) - point.values[0]
-        allowed = 1e-6 + max(1e-10, 100 * self.epsilon) * jnp.abs(objective)
+        allowed = allowed_gap(objective)
         is_sound = proposal.step.solved & jnp.isfinite(proposal.promised + point.values[0])
         shortfall = jnp.maximum(self.shortfall(piece, proposal, allowed), self.overlooked(piece, proposal) / allowed)
         shortfall = jnp.where(is_sound, shortfall, jnp.inf)
@@ -239,7 +244,8 @@ class _Fit:
         # Where a penalty bends down its tangent lies above it, so after a failed step that is the safe model.
         least = jnp.where((bend < 0) & (damping == 0), -memory.rounding, floor)
         wanted = jnp.maximum(bend, least) + damping
-        return wanted, jnp.max(jnp.abs(wanted - memory.added) / (jnp.abs(wanted) + floor))
+        # A change in the prior matters only as far as the prior is felt beside the data.
+        return wanted, memory.factor.share * jnp.max(jnp.abs(wanted - memory.added) / (jnp.abs(memory.added) + floor))
 
     def propose(
         self, memory: Memory, piece: Piece, damping: Array, drift: Array, is_renewed: Array

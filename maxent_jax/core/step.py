@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 MAX_ROUNDS = 40
 PATIENCE = 3
+LARGE = 100
+"""From this many weights, a factorisation costs far more than finding out whether it can be put off."""
 
 
 def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
@@ -35,6 +37,8 @@ class Factor(NamedTuple):
 
     lower: Array  # (constraint, constraint)
     free: Array  # (constraint,)
+    share: Array
+    """About the largest share that the added diagonal has of the curvature in any direction, or 1 if unknown."""
 
 
 class Step(NamedTuple):
@@ -46,6 +50,15 @@ class Step(NamedTuple):
     probed: Array  # (probe,): v' inverse(curvature) v over the free weights, for each probe v
     solved: Array
     factor: Factor
+
+
+def _share(lower: Array, diagonal: Array) -> Array:
+    """Two steps of the power method, from a start without pattern. They fall short, so the estimate is raised."""
+    root = jnp.sqrt(jnp.abs(diagonal))[:, None]
+    vector = jnp.sin(jnp.arange(1, len(root) + 1, dtype=root.dtype) ** 2)[:, None]
+    for _ in range(2):
+        vector = root * jax.scipy.linalg.cho_solve((lower, True), root * vector / jnp.linalg.norm(vector))
+    return jnp.fmin(4 * jnp.linalg.norm(vector), 1)
 
 
 def box_step(
@@ -76,7 +89,9 @@ def box_step(
     def factorise(free: Array) -> Factor:
         matrix = hessian + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
         matrix = jnp.where(free[:, None] & free[None], matrix, eye)
-        return Factor(lax.linalg.cholesky(matrix.T, symmetrize_input=False), free)
+        lower = lax.linalg.cholesky(matrix.T, symmetrize_input=False)
+        is_worthwhile = size >= LARGE and added.ndim == 1
+        return Factor(lower, free, _share(lower, added * free) if is_worthwhile else jnp.ones((), added.dtype))
 
     def exchange(carry: tuple[Step, Array, Array, Array, Array]) -> tuple[Step, Array, Array, Array, Array]:
         step, side, rounds, fewest, patience = carry

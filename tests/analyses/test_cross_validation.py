@@ -41,6 +41,13 @@ def test_large_uneven_tableaux_match_another_solver():
     assert_exact(frame, mx.cross_validate(frame, k=2), [0, 9, 25])
 
 
+def test_many_sparse_constraints_match_another_solver():
+    """Here the solver keeps a factor while the prior changes, which must not hide a redundant pair."""
+    frame = simulate(0, sizes=[4] * 200, constraints=110, density=0.03)
+    for data in (frame, frame.assign(C1=frame["C0"])):
+        assert_exact(data, mx.cross_validate(data, k=2), [6, 20])
+
+
 def test_a_point_scores_alike_alone_and_in_a_batch():
     shona = mx.datasets.shona()
     batch = mx.cross_validate(shona, sigma_values=np.geomspace(0.5, 100, 600))
