@@ -100,10 +100,9 @@ def solve(
     settings: Setting,
     priors: Prior,
     *,
-    precise: bool = False,
-    size: int | None = None,
-    progress: Callable[[int], object] = lambda fits: None,
-    placement: Placement | None = None,
+    precise: bool,
+    size: int,
+    progress: Callable[[int], object],
 ) -> Solution:
     """Fit in float64, and return NumPy arrays with leading axes (setting, prior).
 
@@ -115,7 +114,7 @@ def solve(
     count, width = max(len(field) for field in settings), len(data.spread)
     order = _path(priors)
     costs = estimate_costs(grammar, data)
-    placement = placement or place(costs, count * len(order))
+    placement = place(costs, count * len(order))
     devices, lanes = placement.devices, placement.lanes
     # Thousands of lanes would spend their time on copies of scalar parameters, so they keep them scalar.
     priors = priors.padded(width, keep_scalars=placement.width > 1)
@@ -131,7 +130,6 @@ def solve(
     # The noisy grammars gain little from a slower compilation, and lose many seconds to it.
     is_heavy = isinstance(grammar, MaxEnt) and not costs.is_light and count * len(order) > 1
     program = _program(grammar, tiling.capacity, devices, placement.width, is_heavy)
-    size = width if size is None else size
     weights = np.empty((count, len(order), size))
     others = np.empty((count, len(order), len(Solution._fields) - 1))
 
