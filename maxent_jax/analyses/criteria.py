@@ -6,17 +6,13 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.analyses.names import listed
+from maxent_jax.core.tolerance import fit_tolerance
 
 CRITERIA = {"aic": "aic", "aic_c": "aicc", "bic": "bic"}
 """Each method's name, and that of its column."""
 
 PRIOR_MATTERS = 0.05
 """The log likelihood that a prior may cost before tests that assume maximum likelihood call for a caution."""
-
-
-def fit_tolerance(objective: Any) -> Any:
-    """How far from its optimum a fit of an exact likelihood may end."""
-    return 1e-6 + 1e-10 * np.abs(objective)
 
 
 def caution(is_fractional: bool, prior_costs: Mapping[str, float], unconverged: Sequence[str] = ()) -> str:

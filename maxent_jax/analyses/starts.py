@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.analyses.criteria import fit_tolerance
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.solver import Solution
+from maxent_jax.core.tolerance import fit_tolerance
 
 DEFAULT_STARTS = 16
 SAMPLED_STARTS = 4

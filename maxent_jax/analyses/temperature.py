@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.analyses.criteria import fit_tolerance
 from maxent_jax.analyses.grammars import log_probabilities
 from maxent_jax.analyses.messages import warn
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.predict import weighted_table
 from maxent_jax.analyses.problem import Problem
 from maxent_jax.analyses.report import Report, Reported
+from maxent_jax.core.tolerance import fit_tolerance
 from maxent_jax.errors import DivergenceWarning, FitWarning, InputError
 
 _GRID = np.linspace(-20, 20, 81)

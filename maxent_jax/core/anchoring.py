@@ -16,7 +16,8 @@ from jax import Array, lax
 from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.grammars import Context, Grammar, MaxEnt, weigh
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Effort, Memory, Setting, Solution, allowed_gap, blank_memory, minimise
+from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, minimise
+from maxent_jax.core.tolerance import fit_tolerance
 
 MAX_ANCHORS = 100
 MAX_RADIUS = 8.0
@@ -96,7 +97,7 @@ def fit(
 
         # Near the optimum, sampling costs this much in objective; and it blurs the objective's value by this much.
         cost, blur = _sampling_noise(grammar, data, setting.counts, anchor.log_p)
-        allowed = allowed_gap(anchor.objective)
+        allowed = fit_tolerance(anchor.objective)
         allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.promised < blur))
         # A step that fell short is still worth trying, but its promise is no bound on what is left.
         shortfall = jnp.maximum(promised / allowed, jnp.where(promised > allowed, 0, step.shortfall))

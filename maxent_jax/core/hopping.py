@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.tolerance import fit_tolerance
 
 HOPS = 12
 
@@ -72,7 +73,7 @@ def hop(prior: Prior, unsolved: Any, spread: Array, descend: Callable[[Prior, Ar
         either = _Either(prior=prior, is_relaxed=is_relaxed, centre=centre, precision=relax(weights, turn))
         new = descend(either.noting(separable=prior.separable), weights, is_relaxed)
         gain = best.objective - new.objective
-        margin = 1e-6 + max(1e-10, 100 * float(jnp.finfo(start.dtype).eps)) * jnp.abs(new.objective)
+        margin = fit_tolerance(new.objective)
         is_better = (gain > margin) | ((gain > -margin) & (new.shortfall <= 1) & ~(best.shortfall <= 1))
         evaluations = best.evaluations + new.evaluations
         best = jax.tree.map(lambda a, b: jnp.where((turn == 0) | (is_better & ~is_relaxed), a, b), new, best)

@@ -23,6 +23,7 @@ from maxent_jax.core.hopping import hop
 from maxent_jax.core.pieces import Piece, find_piece
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.step import Factor, Step, box_step, times, update_if
+from maxent_jax.core.tolerance import fit_tolerance
 
 MAX_ITERATIONS = 300
 ROUGH_ITERATIONS = 6
@@ -100,11 +101,6 @@ class _Loop(NamedTuple):
     solution: Solution
 
 
-def allowed_gap(objective: Array) -> Array:
-    """How far above its minimum a fit may end. Single precision cannot keep the promise that double does."""
-    return 1e-6 + max(1e-10, 100 * float(jnp.finfo(objective.dtype).eps)) * abs(objective)
-
-
 def blank_memory(prior: Prior, start: Array) -> Memory:
     """The memory before any fit: it only says where to start."""
     square = jnp.zeros((len(start), len(start)), start.dtype)
@@ -163,7 +159,7 @@ class _Fit:
         memory, proposal = self.propose(memory, piece, damping, drift, is_renewed)
 
         objective = self.prior.penalty(point.weights) - point.values[0]
-        allowed = allowed_gap(objective)
+        allowed = fit_tolerance(objective)
         is_sound = proposal.step.solved & jnp.isfinite(proposal.promised + point.values[0])
         shortfall = jnp.maximum(self.shortfall(piece, proposal, allowed), self.overlooked(piece, proposal) / allowed)
         shortfall = jnp.where(is_sound, shortfall, jnp.inf)

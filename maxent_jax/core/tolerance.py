@@ -1,0 +1,11 @@
+"""The tolerance that every convex fit promises."""
+
+from typing import Any
+
+import numpy as np
+
+
+def fit_tolerance(objective: Any) -> Any:
+    """How far above its minimum a fit may end. Single precision cannot keep the promise that double does."""
+    epsilon = float(np.finfo(getattr(objective, "dtype", float)).eps)
+    return 1e-6 + max(1e-10, 100 * epsilon) * abs(objective)
