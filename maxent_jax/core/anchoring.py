@@ -34,7 +34,7 @@ class _Anchor(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Tangent(MaxEnt):
-    """MaxEnt with minus the anchor's slopes as violations, and its log probabilities as one more, fixed, constraint."""
+    """MaxEnt with minus the anchor's slopes as violations, and its log probabilities as the scores there."""
 
     anchor: _Anchor
 
@@ -47,10 +47,8 @@ class _Tangent(MaxEnt):
             load=jnp.maximum(jnp.abs(self.anchor.slopes).sum(0).max(), 1),
         )
 
-    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
-        matrix = -jnp.vstack([self.anchor.slopes, jnp.where(data.is_candidate, self.anchor.log_p, 0)])
-        move = jnp.append(weights - self.anchor.weights, 1)
-        return super().log_probabilities(move, replace(data, violations=Dense(matrix)), context)
+    def score(self, weights: Array, data: Tableaux) -> Array:
+        return jnp.where(data.is_candidate, self.anchor.log_p, 0) + super().score(weights - self.anchor.weights, data)
 
 
 class _Search(NamedTuple):

@@ -4,23 +4,17 @@ A size class of T tableaux with up to C candidates takes C * T slots, candidate 
 candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-BLOCK = 2**15
-"""Floats that fit in a core's cache several times over."""
-
-
-def product(left: Array, right: Array) -> Array:
-    """A matrix product at full precision; GPUs would otherwise round float32 to TF32."""
-    return jnp.matmul(left, right, precision="highest")
+from maxent_jax.core.kernels import BLOCK, combine_bytes, gram, product, sum_candidates, weighted_sums
 
 
 def _take(values: Array, index: Array) -> Array:
@@ -31,45 +25,23 @@ def _add(size: int, index: Array, values: Array) -> Array:
     return jnp.zeros(size, values.dtype).at[index].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _sum_candidates(block: Array) -> Array:
-    if block.ndim == 2 or block.shape[-2] > 8:
-        return block.sum(-2)
-    return functools.reduce(jnp.add, jnp.unstack(block, axis=-2))  # This fuses, where a reduction would not.
-
-
-def _gram(matrix: Array, mass: Array) -> Array:
-    return product(matrix * mass[None], matrix.T)
-
-
-def _gram_in_blocks(matrix: Array, mass: Array) -> Array:
-    size, slots = matrix.shape
-    length = min(slots, max(256, BLOCK // size))
-
-    def add(block: Array, total: Array) -> Array:
-        start = jnp.minimum(block * length, slots - length)  # The last block overlaps the one before.
-        columns, part = (jax.lax.dynamic_slice_in_dim(whole, start, length, whole.ndim - 1) for whole in (matrix, mass))
-        return total + _gram(columns, jnp.where(start + jnp.arange(length) >= block * length, part, 0))
-
-    return jax.lax.fori_loop(0, -(-slots // length), add, jnp.zeros((size, size), matrix.dtype))
-
-
 class Dense(NamedTuple):
-    """Violations in full."""
+    """Violations in full: floats or, for reverse-mode derivatives only, bytes."""
 
     matrix: Array  # (constraint, slot)
 
     def harmony(self, weights: Array, data: "Tableaux") -> Array:
-        return product(weights, self.matrix)
+        return (combine_bytes if self.matrix.dtype == jnp.int8 else product)(weights, self.matrix)
 
-    def moments(self, p: Array, totals: Array, data: "Tableaux") -> tuple[Array, Array]:
+    def moments(self, p: Array, totals: Array, data: "Tableaux", is_rough: Array | None) -> tuple[Array, Array]:
         """The covariance of violations under `p`, summed over tokens, and the diagonal of their second moment."""
-        mass = p * data.to_slots(totals)
-        if self.matrix.size <= 4 * BLOCK:
-            second, mean = _gram(self.matrix, mass), data.to_tableaux(self.matrix * p[None])
-        else:  # In pieces that stay in the cache, and need no copy of the matrix.
-            second = _gram_in_blocks(self.matrix, mass)
-            mean = jax.lax.map(lambda row: data.to_tableaux(row * p), self.matrix)
-        return second - product(mean * totals[None], mean.T), jnp.diagonal(second)
+        second = gram(self.matrix, p * data.to_slots(totals), is_rough)
+        if self.matrix.size <= 2 * BLOCK:
+            mean = data.to_tableaux(self.matrix * p[None])
+        else:
+            places = zip(accumulate((c * t for c, t in data.classes), initial=0), data.classes, strict=False)
+            mean = jnp.concatenate([weighted_sums(self.matrix, p, first, *shape) for first, shape in places], axis=1)
+        return second - gram(mean, totals), jnp.diagonal(second)
 
 
 class Sparse(NamedTuple):
@@ -86,8 +58,8 @@ class Sparse(NamedTuple):
     def harmony(self, weights: Array, data: "Tableaux") -> Array:
         return _add(len(data.is_candidate), self.slot, self.value * _take(weights, self.constraint))
 
-    def moments(self, p: Array, totals: Array, data: "Tableaux") -> tuple[Array, Array]:
-        """As `Dense.moments`."""
+    def moments(self, p: Array, totals: Array, data: "Tableaux", is_rough: Array | None) -> tuple[Array, Array]:
+        """As `Dense.moments`, but never rough."""
         size = len(data.spread)
         rooted = self.value * _take(jnp.sqrt(p * data.to_slots(totals)), self.slot)
         mean = _add(len(self.cell_tableau), self.cell, self.value * _take(p, self.slot))
@@ -117,13 +89,16 @@ class Parses(NamedTuple):
         total = jnp.where(is_possible, _add(len(top), self.output, mass), 1)
         return top + jnp.log(total), mass / _take(total, self.output)
 
+    def tokens(self, counts: Array) -> Array:
+        """(output,): from counts by slot."""
+        return counts.at[self.output_slot].get(mode="fill", fill_value=0)
+
     def covariance(self, matrix: Array, shares: Array, counts: Array) -> Array:
         """The covariance of violations among each output's parses, summed over its tokens."""
         violations = matrix.T.at[self.slot].get(mode="clip")
         mean = jax.ops.segment_sum(violations * shares[:, None], self.output, len(self.output_slot))
         centred = violations - _take(mean, self.output)
-        tokens = counts.at[self.output_slot].get(mode="fill", fill_value=0)
-        return product(centred.T * (shares * _take(tokens, self.output))[None], centred)
+        return gram(centred.T, shares * _take(self.tokens(counts), self.output))
 
 
 @jax.tree_util.register_dataclass
@@ -154,7 +129,7 @@ class Tableaux:
 
     def to_tableaux(self, values: Array) -> Array:
         """Sum a last axis of slots within each tableau."""
-        return jnp.concatenate([_sum_candidates(block) for block in self.blocks(values)], axis=-1)
+        return jnp.concatenate([sum_candidates(block) for block in self.blocks(values)], axis=-1)
 
     def to_slots(self, values: Array) -> Array:
         """Repeat one value a tableau on each of its slots."""

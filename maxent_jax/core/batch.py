@@ -3,15 +3,17 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from maxent_jax.core.arrays import Tableaux
+from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.grammars import Grammar, MaxEnt
+from maxent_jax.core.kernels import BLOCK
 from maxent_jax.core.lane import Tile, follow
 from maxent_jax.core.placement import CALL_SECONDS, Costs, Placement, estimate_costs, place
 from maxent_jax.core.priors import Prior
@@ -87,6 +89,23 @@ def _get(rows: jax.Array) -> np.ndarray:
     return process_allgather(rows, tiled=True)
 
 
+def _effort(costs: Costs, placement: Placement, *, precise: bool, is_alone: bool) -> Effort:
+    renewal_cost = 0.0 if precise and is_alone else (costs.curvature + costs.factor) / costs.evaluation
+    # Under vmap, one lane that measures the curvature makes all the others wait as long.
+    secants = np.asarray(float(costs.secants)) if costs.secants and placement.width == 1 else None
+    fields: Any = np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost), secants, np.asarray(costs.is_light)
+    return Effort(*fields)
+
+
+def _in_bytes(data: Tableaux) -> Tableaux:
+    """Large tableaux wait on memory, so a CPU reads small whole violations faster as bytes."""
+    matrix: Any = data.violations[0]
+    if not isinstance(data.violations, Dense) or matrix.size <= 4 * BLOCK or data.spread.max() > 127:
+        return data
+    packed = matrix.astype(np.int8)
+    return replace(data, violations=Dense(packed)) if np.array_equal(packed, matrix) else data
+
+
 def _path(priors: Prior) -> np.ndarray:
     """An order in which neighbours are alike: sorted, with the parameter that takes most values innermost."""
     leaves = jax.tree.leaves(priors)
@@ -125,8 +144,7 @@ def solve(
     # Each lane takes a run of neighbouring tiles. Those that run out repeat the last.
     edges = np.arange(lanes * placement.threads + 1) * tiles // (lanes * placement.threads)
 
-    renewal_cost = 0 if precise and count * len(order) == 1 else (costs.curvature + costs.factor) / costs.evaluation
-    effort = Effort(np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost, float), np.asarray(costs.is_light))  # type: ignore[arg-type]
+    effort = _effort(costs, placement, precise=precise, is_alone=count * len(order) == 1)
     # The noisy grammars gain little from a slower compilation, and lose many seconds to it.
     is_heavy = isinstance(grammar, MaxEnt) and not costs.is_light and count * len(order) > 1
     program = _program(grammar, tiling.capacity, devices, placement.width, is_heavy)
@@ -165,6 +183,6 @@ def solve(
             yield len(s[mine]) * math.prod(extent)
 
     with jax.enable_x64(True):
-        placed = _put(data, devices)
+        placed = _put(_in_bytes(data) if is_heavy and placement.width == 1 else data, devices)
     run_together([run(thread) for thread in range(placement.threads)], progress)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]

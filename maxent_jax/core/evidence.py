@@ -12,9 +12,10 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from maxent_jax.core.arrays import Dense, product
+from maxent_jax.core.arrays import Dense
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.implicit import Objective, loglik, slope, widen
+from maxent_jax.core.kernels import product
 
 DEPTH = 30.0
 """A density is integrated until its log has fallen this far."""

@@ -13,9 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.arrays import Dense, Tableaux, product
+from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.compiler import compile_for
 from maxent_jax.core.grammars import Context, Grammar
+from maxent_jax.core.kernels import product
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.placement import Costs, local_device, place
 from maxent_jax.core.priors import Prior

@@ -1,6 +1,7 @@
 """Grammars: weights and violations to log probabilities, and the curvature of their likelihood."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,11 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from maxent_jax.core.arrays import Dense, Tableaux, product
+from maxent_jax.core.arrays import Dense, Tableaux
+from maxent_jax.core.kernels import FEW_SLOTS, product, sum_candidates, update_if
 
 
 class Context(NamedTuple):
-    """What a noisy grammar needs beside the weights. MaxEnt needs neither."""
+    """What a grammar may need beside the weights."""
 
     present: Array
     """(constraint,): an absent constraint adds no noise, while one at weight 0 does."""
@@ -20,6 +22,8 @@ class Context(NamedTuple):
     """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
     seed: Array | int = 0
     """Picks a sampled grammar's points. Only the estimate of their error uses any but 0."""
+    is_rough: Array | None = None
+    """Whether curvature that is good to a few digits will do."""
 
 
 def weigh(counts: Array, log_p: Array) -> Array:
@@ -48,6 +52,15 @@ class Grammar:
     def log_outputs(self, weights: Array, data: Tableaux, context: Context) -> Array:
         """As `log_probabilities`, summed over the parses of each output."""
         return self.pool_parses(self.log_probabilities(weights, data, context), data)
+
+    def terms(self, weights: Array, data: Tableaux, context: Context) -> tuple[Array, ...]:
+        """Vectors whose products with those of `tally` sum to the log likelihood."""
+        log_p = self.log_probabilities(weights, data, context)
+        return (log_p if data.parses is None else data.parses.pool(log_p)[0],)
+
+    def tally(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
+        """Counts (slot,) in the form that suits `terms`."""
+        return (counts if data.parses is None else data.parses.tokens(counts),)
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""
@@ -103,14 +116,22 @@ class MaxEnt(Grammar):
     def name(self) -> str:
         return "maxent"
 
-    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
-        def normalise(score: Array) -> Array:
-            score -= jax.lax.stop_gradient(score).max(0, keepdims=True)
-            return score - jnp.log(jnp.exp(score).sum(0, keepdims=True))
+    def score(self, weights: Array, data: Tableaux) -> Array:
+        """(slot,): minus the harmony; finite on padding too."""
+        return data.violations.harmony(-weights, data)
 
-        return data.map_blocks(
-            normalise, jnp.where(data.is_candidate, -data.violations.harmony(weights, data), -jnp.inf)
-        )
+    def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
+        parts = _normalise(self.score(weights, data), data, is_exact=True)
+        return jnp.concatenate([(shifted - jnp.log(total)[None]).ravel() for _, shifted, total in parts])
+
+    def terms(self, weights: Array, data: Tableaux, context: Context) -> tuple[Array, ...]:
+        """The scores, and each tableau's normaliser, which spares several passes over the slots."""
+        score = self.score(weights, data)
+        normaliser = jnp.concatenate([shift + jnp.log(total) for shift, _, total in _normalise(score, data)])
+        return score if data.parses is None else data.parses.pool(score)[0], -normaliser
+
+    def tally(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
+        return *super().tally(counts, data), data.to_tableaux(counts)
 
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
         if data.parses is not None:
@@ -120,8 +141,28 @@ class MaxEnt(Grammar):
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
         if data.parses is not None and not isinstance(data.violations, Dense):
             return super().curvature(weights, counts, data, context)
-        log_p = self.log_probabilities(weights, data, context)
-        covariance, rounding = data.violations.moments(jnp.exp(log_p), data.to_tableaux(counts), data)
+        score = self.score(weights, data)
+        p = jnp.concatenate([(jnp.exp(shifted) / total[None]).ravel() for _, shifted, total in _normalise(score, data)])
+        covariance, rounding = data.violations.moments(p, data.to_tableaux(counts), data, context.is_rough)
         if data.parses is not None and isinstance(data.violations, Dense):
-            covariance -= data.parses.covariance(data.violations.matrix, data.parses.pool(log_p)[1], counts)
+            covariance -= data.parses.covariance(data.violations.matrix, data.parses.pool(score)[1], counts)
         return covariance, rounding
+
+
+def _normalise(score: Array, data: Tableaux, *, is_exact: bool = False) -> Iterator[tuple[Array, Array, Array]]:
+    """For each size class: a shift for each tableau, the scores less that, and the sum of their exponentials.
+
+    The shift is the top score. That is slow to find, so unless `is_exact`, many scores that cannot overflow get none.
+    """
+    fixed = jax.lax.stop_gradient(score)
+
+    def highest() -> list[Array]:
+        return [block.max(0) for block in data.blocks(jnp.where(data.is_candidate, fixed, -jnp.inf))]
+
+    if is_exact or len(score) <= FEW_SLOTS:
+        shifts = highest()
+    else:
+        is_safe = jnp.all(jnp.abs(fixed) < 0.7 * math.log(jnp.finfo(score.dtype).max))
+        shifts = update_if(~is_safe, highest, [jnp.zeros(count, score.dtype) for _, count in data.classes])
+    for block, shift in zip(data.blocks(jnp.where(data.is_candidate, score, -jnp.inf)), shifts, strict=True):
+        yield shift, block - shift[None], sum_candidates(jnp.exp(block - shift[None]))

@@ -37,6 +37,11 @@ class Costs(NamedTuple):
         return self.evaluation < 3e-5
 
     @property
+    def secants(self) -> int:
+        """How many measurements of the curvature in a row are worth trading for more steps."""
+        return 0 if self.is_light else min(4, int(1.5 * self.curvature / (self.evaluation + self.factor)))
+
+    @property
     def fit(self) -> float:
         return 3 * self.evaluation + (self.curvature + self.factor) / 2
 

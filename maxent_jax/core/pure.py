@@ -229,7 +229,7 @@ def _solver(grammar: Grammar, is_nested: bool) -> Callable[..., tuple[Array, Arr
     def solve(objective: Objective, start: Array) -> tuple[Array, Array]:
         data, counts, prior, lower, upper = objective
         setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
-        effort = Effort(jnp.asarray(STRICTNESS, start.dtype), jnp.zeros((), start.dtype), jnp.zeros((), bool))
+        effort = Effort(jnp.asarray(STRICTNESS, start.dtype), jnp.zeros((), start.dtype), None, jnp.zeros((), bool))
         solution, _ = anchoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
         return solution.weights, (solution.shortfall <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
 

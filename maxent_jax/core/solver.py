@@ -4,12 +4,14 @@ Each iteration minimises a quadratic model exactly within the bounds (see `step`
 grid. The likelihood does not depend on the prior, so the next fit's first step needs no evaluation. Curvature is
 renewed only when it has drifted enough to cost more than renewing it. And once the error left *after* a step is
 known to be small enough, that step is taken without evaluating it, and the scores are corrected to match.
+Far from the optimum, curvature that is dear is only estimated (see `curvature`).
 
 A step that fails is damped in proportion to the gradient (Doikov 2023), which is safe from any start and vanishes at
 the optimum. A prior's kinks act as further bounds, so weights that belong on one land exactly on it.
 A prior that is not convex has many local optima, among which the solver hops (see `hopping`).
 """
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,20 +19,22 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from maxent_jax.core.arrays import Tableaux, product
+from maxent_jax.core.arrays import Tableaux
+from maxent_jax.core.curvature import MAX_CONVEXIFIED, MAX_DRIFT, Curvature
 from maxent_jax.core.grammars import Context, Grammar, weigh
 from maxent_jax.core.hopping import hop
+from maxent_jax.core.kernels import product, update_if
 from maxent_jax.core.pieces import Piece, find_piece
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.step import Factor, Step, box_step, times, update_if
+from maxent_jax.core.step import Factor, Step, box_step, times
 from maxent_jax.core.tolerance import fit_tolerance
 
 MAX_ITERATIONS = 300
 ROUGH_ITERATIONS = 6
 """For a fit that only supplies another with its start."""
 MAX_POLISH = 12
-MAX_DRIFT = 0.7
-"""Curvature that may be off by more than this, as a log ratio, is always renewed."""
+LONG_STEP = 1.5
+"""After a step of this reach the fit is unlikely to end at once, so it can do without exact curvature."""
 MARGIN = 0.5
 """The share of the promised tolerance that a fit aims at, since its error is an estimate."""
 UNDAMPED = 1e4
@@ -55,6 +59,8 @@ class Effort(NamedTuple):
     """The share of the promised tolerance to aim at, for a few more iterations, once that tolerance is met."""
     renewal_cost: Array
     """The cost of the likelihood's curvature, in evaluations. At 0 it is renewed at every point."""
+    secants: Array | None
+    """How many long steps may pass between measurements of the curvature, or None to measure it after each."""
     extrapolates: Array
     """Whether to guess each solution from those before. That saves iterations but never skips an evaluation."""
 
@@ -83,10 +89,7 @@ class Memory(NamedTuple):
     """What one fit hands to the next of the same setting."""
 
     point: Point
-    hessian: Array  # (constraint, constraint): of minus the log likelihood
-    rounding: Array  # (constraint,): the scale of its rounding errors
-    measured_at: Array  # (constraint,): infinite until it is first measured
-    waste: Array  # evaluations since then that fresh curvature might have saved
+    curvature: Curvature
     added: Array  # the prior's curvature and the damping, as they are in the factor
     factor: Factor
 
@@ -96,6 +99,7 @@ class _Loop(NamedTuple):
     trial: Array
     promised: Array  # the decrease that the model predicts at `trial`
     radius: Array
+    is_concave: Array  # whether the model bent downwards, and so is to be made convex
     iterations_left: Array
     polished: Array  # iterations that ended within the promised tolerance
     solution: Solution
@@ -107,9 +111,7 @@ def blank_memory(prior: Prior, start: Array) -> Memory:
     point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, len(start)), start.dtype))
     nothing = jnp.zeros_like(start)
     factor = Factor(square, jnp.ones(len(start), bool), nothing[0] + 1)
-    return Memory(
-        point, square, nothing, nothing + jnp.inf, nothing[0], nothing if prior.is_diagonal else square, factor
-    )
+    return Memory(point, Curvature.unknown(start), nothing if prior.is_diagonal else square, factor)
 
 
 def restart(memory: Memory, start: Array, wanted: Array) -> Memory:
@@ -144,16 +146,21 @@ class _Fit:
     epsilon: float
     tokens: Array
     is_scored: Array
+    tallies: tuple[tuple[Array, ...], ...]  # of the counts and of the held-out counts
 
     def iterate(self, loop: _Loop) -> _Loop:
         memory = loop.memory
         has_trial = (loop.promised > 0) | jnp.isinf(memory.point.values[0])
         point, radius = update_if(has_trial, lambda: self.try_trial(loop), (memory.point, loop.radius))
         is_damped = radius < UNDAMPED
-        waste = memory.waste + (has_trial & (loop.solution.evaluations > 0))
-        memory, drift, is_renewed = self.renew_curvature(memory._replace(point=point, waste=waste), is_damped)
-
         piece = find_piece(self.prior, point.weights, -point.slopes[0], self.setting.lower, self.setting.upper)
+        curvature, is_renewed = self.renew(loop, point, has_trial & (loop.solution.evaluations > 0), is_damped)
+        may_convexify = not self.grammar.is_convex(self.data) and len(self.spread) <= MAX_CONVEXIFIED
+        if may_convexify:
+            curvature, is_renewed = curvature.convexified(loop.is_concave, ~piece.blocked), is_renewed | loop.is_concave
+        drift = jnp.where(curvature.is_rough, jnp.inf, self.reach(point.weights - curvature.measured_at))
+        memory = memory._replace(point=point, curvature=curvature)
+
         steepest = jnp.max(piece.free_slope / self.spread)
         damping = jnp.where(is_damped, steepest / radius, 0) * self.spread**2
         memory, proposal = self.propose(memory, piece, damping, drift, is_renewed)
@@ -164,11 +171,12 @@ class _Fit:
         shortfall = jnp.maximum(self.shortfall(piece, proposal, allowed), self.overlooked(piece, proposal) / allowed)
         shortfall = jnp.where(is_sound, shortfall, jnp.inf)
 
-        # Damping hides slopes in flat directions, so a convex fit must finish without it.
+        # Damping and rough curvature hide slopes in flat directions, so a convex fit must finish without them.
         radius = jnp.where(is_damped & (shortfall <= MARGIN), UNDAMPED, radius)
         hidden = jnp.inf if self.grammar.is_convex(self.data) and self.prior.convex else steepest / allowed
-        shortfall = jnp.maximum(shortfall, jnp.where(is_damped, hidden, 0))
-        radius = jnp.where(is_sound, radius, jnp.minimum(radius, 64) / 4)
+        shortfall = jnp.maximum(shortfall, jnp.where(is_damped | curvature.is_rough, hidden, 0))
+        is_concave = ~is_sound & ~loop.is_concave & may_convexify
+        radius = jnp.where(is_sound | is_concave, radius, jnp.minimum(radius, 64) / 4)
 
         is_trusted = (shortfall <= 1) & (self.reach(proposal.move) < 1)
         solution = Solution(
@@ -181,7 +189,7 @@ class _Fit:
         )
         promised = jnp.where(is_sound, jnp.maximum(proposal.promised, self.epsilon**2), 0)
         polished = loop.polished + (shortfall <= MARGIN)
-        return _Loop(memory, proposal.trial, promised, radius, loop.iterations_left - 1, polished, solution)
+        return _Loop(memory, proposal.trial, promised, radius, is_concave, loop.iterations_left - 1, polished, solution)
 
     def is_unfinished(self, loop: _Loop) -> Array:
         is_hopeless = jnp.isneginf(loop.solution.loglik)
@@ -196,14 +204,13 @@ class _Fit:
         return self.data.load * self.length(move)
 
     def evaluate(self, weights: Array) -> Point:
-        log_p, pull_back = jax.vjp(lambda w: self.grammar.log_outputs(w, self.data, self.context), weights)
-        value, slope = weigh(self.setting.counts, log_p), pull_back(self.setting.counts)[0]
-        held_out = self.setting.held_out
-        score, tilt = update_if(
-            self.is_scored,
-            lambda: (weigh(held_out, log_p), pull_back(held_out)[0]),
-            (0 * self.spread[0], 0 * self.spread),
-        )
+        terms, pull_back = jax.vjp(lambda w: self.grammar.terms(w, self.data, self.context), weights)
+
+        def total(tally: tuple[Array, ...]) -> tuple[Array, Array]:
+            return functools.reduce(jnp.add, map(weigh, tally, terms)), pull_back(tally)[0]
+
+        value, slope = total(self.tallies[0])
+        score, tilt = update_if(self.is_scored, lambda: total(self.tallies[1]), (0 * self.spread[0], 0 * self.spread))
         return Point(weights, jnp.stack([value, score]), jnp.stack([slope, tilt]))
 
     def try_trial(self, loop: _Loop) -> tuple[Point, Array]:
@@ -218,19 +225,22 @@ class _Fit:
         point = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
         return point, jnp.where(accepted, wider, narrower)
 
-    def renew_curvature(self, memory: Memory, is_damped: Array) -> tuple[Memory, Array, Array]:
-        """Measure the likelihood's curvature once its drift has cost as much. Also: the drift left, and whether."""
-        weights = memory.point.weights
-        drift = self.reach(weights - memory.measured_at)
-        renew = (drift > MAX_DRIFT) | ((drift > 0) & (is_damped | (memory.waste >= self.effort.renewal_cost)))
-        hessian, rounding = update_if(
-            renew,
-            lambda: self.grammar.curvature(weights, self.setting.counts, self.data, self.context),
-            (memory.hessian, memory.rounding),
-        )
-        measured_at, waste = jnp.where(renew, weights, memory.measured_at), jnp.where(renew, 0, memory.waste)
-        memory = memory._replace(hessian=hessian, rounding=rounding, measured_at=measured_at, waste=waste)
-        return memory, jnp.where(renew, 0, drift), renew
+    def renew(self, loop: _Loop, point: Point, is_step: Array, is_damped: Array) -> tuple[Curvature, Array]:
+        """The curvature at the point, measured afresh once its drift has cost as much; and whether it has changed."""
+        last, known, context = loop.memory.point, loop.memory.curvature, self.context
+        known = known._replace(waste=known.waste + is_step)
+        drift = self.reach(point.weights - known.measured_at)
+        is_due = (drift > MAX_DRIFT) | ((drift > 0) & (is_damped | (known.waste >= self.effort.renewal_cost)))
+        is_far = is_updated = jnp.zeros((), bool)
+        if self.effort.secants is not None:
+            is_far = ~(self.reach(loop.trial - last.weights) <= LONG_STEP)
+            is_far |= jnp.isinf(drift) & (not self.grammar.is_convex(self.data))
+            secant = point.weights - last.weights, last.slopes[0] - point.slopes[0]
+            known, is_updated = known.along_secant(is_far & (known.waste <= self.effort.secants), *secant)
+            context = context._replace(is_rough=is_far)
+        is_due |= known.is_rough & ~is_far
+        measure = functools.partial(self.grammar.curvature, point.weights, self.setting.counts, self.data, context)
+        return known.measured(is_due & ~is_updated, measure, point.weights, is_far), is_due | is_updated
 
     def to_add(self, memory: Memory, bend: Array, floor: Array, damping: Array) -> tuple[Array, Array]:
         """What the model should add to the likelihood's curvature, and the relative error of what it adds now."""
@@ -238,7 +248,7 @@ class _Fit:
             wanted = bend + jnp.diag(floor + damping)
             return wanted, jnp.any(wanted != memory.added).astype(wanted.dtype)
         # Where a penalty bends down its tangent lies above it, so after a failed step that is the safe model.
-        least = jnp.where((bend < 0) & (damping == 0), -memory.rounding, floor)
+        least = jnp.where((bend < 0) & (damping == 0), -memory.curvature.rounding, floor)
         wanted = jnp.maximum(bend, least) + damping
         # A change in the prior matters only as far as the prior is felt beside the data.
         return wanted, memory.factor.share * jnp.max(jnp.abs(wanted - memory.added) / (jnp.abs(memory.added) + floor))
@@ -249,7 +259,7 @@ class _Fit:
         """Minimise the quadratic model within the piece, with the old factor if it still fits."""
         weights, values, slopes = memory.point
         # The floor keeps redundant constraints from making the model singular. It slows steps but moves no optimum.
-        floor = 500 * self.epsilon * memory.rounding + self.epsilon**2 * self.spread**2
+        floor = 500 * self.epsilon * memory.curvature.rounding + self.epsilon**2 * self.spread**2
         bend = self.prior.curvature(weights, piece.side)
         wanted, mismatch = self.to_add(memory, bend, floor, damping)
         is_stale = is_renewed | ~(mismatch < 0.02)
@@ -258,7 +268,7 @@ class _Fit:
         on_lower, on_upper = weights <= piece.lower, weights >= piece.upper
         pinned = piece.blocked | ((on_lower | on_upper) & ~memory.factor.free)
         step = box_step(
-            memory.hessian,
+            memory.curvature.matrix,
             added,
             piece.gradient,
             below=piece.lower - weights,
@@ -273,7 +283,7 @@ class _Fit:
         trial = jnp.where(step.side == 0, jnp.clip(weights + step.move, piece.lower, piece.upper), edge)
         move = trial - weights
         promised = -product(piece.gradient + step.slope, step.move) / 2
-        values = (values + product(slopes, move)).at[0].add(-product(product(memory.hessian, move), move) / 2)
+        values = (values + product(slopes, move)).at[0].add(-product(product(memory.curvature.matrix, move), move) / 2)
         proposal = _Proposal(step, trial, move, bend, promised, values, drift + jnp.where(is_stale, 0, mismatch))
         return memory._replace(added=added, factor=step.factor), proposal
 
@@ -325,9 +335,10 @@ def minimise(
             epsilon,
             setting.counts.sum(),
             setting.held_out.any(),
+            tuple(grammar.tally(counts, data) for counts in (setting.counts, setting.held_out)),
         )
         budget = jnp.asarray(iterations, jnp.int32)
-        first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, budget, 0 * budget, unsolved)
+        first = _Loop(memory, memory.point.weights, zero, zero + jnp.inf, zero > 0, budget, 0 * budget, unsolved)
         last = lax.while_loop(fit.is_unfinished, fit.iterate, first)
         return last.solution, last.memory
 

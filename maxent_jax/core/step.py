@@ -5,26 +5,18 @@ rest, then exchanges every weight that crossed a bound or is pulled off one. The
 is kept, so a step whose pinned weights are those of the step before costs two triangular solves.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from maxent_jax.core.arrays import product
-
-T = TypeVar("T")
+from maxent_jax.core.kernels import product, update_if
 
 MAX_ROUNDS = 40
 PATIENCE = 3
 LARGE = 100
 """From this many weights, a factorisation costs far more than finding out whether it can be put off."""
-
-
-def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
-    """`update()` if needed, else `current`. Unlike `lax.cond` it copies nothing, and under vmap it can still skip."""
-    return lax.while_loop(lambda pair: pair[0], lambda _: (jnp.zeros((), bool), update()), (needed, current))[1]
 
 
 def times(matrix: Array, vector: Array) -> Array:
