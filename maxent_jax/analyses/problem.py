@@ -12,13 +12,20 @@ from maxent_jax.analyses.messages import Progress, warn
 from maxent_jax.analyses.names import is_named, listed, per_constraint
 from maxent_jax.analyses.options import FitOptions
 from maxent_jax.analyses.settle import settle
-from maxent_jax.analyses.starts import best_of_starts, default_starts, starting_points, weight_units
+from maxent_jax.analyses.starts import (
+    RUGGED_STARTS,
+    best_of_starts,
+    default_starts,
+    is_rugged,
+    starting_points,
+    weight_units,
+)
 from maxent_jax.analyses.winners import refuse_impossible
 from maxent_jax.core.batch import solve
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Setting
+from maxent_jax.core.solver import Setting, Solution
 from maxent_jax.errors import ConvergenceWarning, InputError
 from maxent_jax.files import load_table
 from maxent_jax.tableaux.compile import Compiled, compile_tableaux
@@ -176,29 +183,37 @@ class Problem:
         return fits
 
     def _best_of_starts(self, setting: Any, priors: Prior, precise: bool, progress: Any) -> Fits:
-        compiled, count, size = self.compiled, max(map(len, setting)), len(self.lower)
-        starts, start = 1, setting.start
-        if not (self.grammar.is_convex(compiled.data) and priors.convex):
-            starts = self.options.starts or default_starts(self.grammar, compiled.data)
-            points = starting_points(self.names, starts, self.options.seed)
-            start = np.tile(points * weight_units(self.grammar, compiled.data)[:size], (count, 1, 1))
-            start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
-            start = start.reshape(count * starts, size)
-        by_constraint = {name: compiled.pad(getattr(setting, name)) for name in ("lower", "upper", "present")}
-        padded = setting._replace(start=compiled.pad(np.broadcast_to(start, (count * starts, size))), **by_constraint)
-        found = solve(
-            self.grammar,
-            # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
-            compiled.data
-            if self.grammar.is_sampled(compiled.data)
-            else compiled.observing(setting.counts, setting.held_out),
-            padded,
-            priors,
-            precise=precise,
-            size=size,
-            progress=progress if starts == 1 else lambda fits: progress(fits / starts),
-        )
+        grammar, data = self.grammar, self.compiled.data
+        is_convex = grammar.is_convex(data) and priors.convex
+        starts = 1 if is_convex else self.options.starts or default_starts(grammar, data)
+        found = self._solve(setting, priors, None if is_convex else starts, precise, progress)
         best: Any
-        best, reached = best_of_starts(self.grammar, compiled.data, found, starts)
+        best, reached = best_of_starts(grammar, data, found, starts)
+        may_add = self.options.starts is None and data.parses is not None and priors.convex
+        if may_add and not grammar.is_sampled(data) and (rows := is_rugged(grammar, data, found, starts)).any():
+            starts = RUGGED_STARTS
+            rugged = setting._make(field if len(field) == 1 else field[rows] for field in setting)
+            found = self._solve(rugged, priors, starts, precise, lambda _: progress(0))
+            better, reached[rows] = best_of_starts(grammar, data, found, starts)
+            for field, values in zip(best, better, strict=True):
+                field[rows] = values
         never = np.zeros(best.weights.shape, bool)
         return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)
+
+    def _solve(self, setting: Any, priors: Prior, starts: int | None, precise: bool, progress: Any) -> Solution:
+        """With leading axes (setting and start, prior). Without `starts`, each fit starts from the one before."""
+        compiled, grammar, count, size = self.compiled, self.grammar, max(map(len, setting)), len(self.lower)
+        start = setting.start
+        if starts is not None:
+            # Other parses win under negative weights, but clipping would only leave such a start on a plateau.
+            is_signed = (self.lower < 0) & (compiled.data.parses is not None and grammar.follows_harmony)
+            points = starting_points(self.names, starts, self.options.seed, is_signed)
+            start = np.tile(points * weight_units(grammar, compiled.data)[:size], (count, 1, 1))
+            start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
+            start, count = start.reshape(count * starts, size), count * starts
+        by_constraint = {name: compiled.pad(getattr(setting, name)) for name in ("lower", "upper", "present")}
+        padded = setting._replace(start=compiled.pad(np.broadcast_to(start, (count, size))), **by_constraint)
+        # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
+        data = compiled.data if grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
+        report = progress if starts is None else lambda fits: progress(fits / starts)
+        return solve(grammar, data, padded, priors, precise=precise, size=size, progress=report)

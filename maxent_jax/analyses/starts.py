@@ -10,8 +10,12 @@ from maxent_jax.core.solver import Solution
 from maxent_jax.core.tolerance import fit_tolerance
 
 DEFAULT_STARTS = 16
+RUGGED_STARTS = 128
+"""For hidden structure on which the default starts end at more than two optima, and so may have missed some."""
 SAMPLED_STARTS = 4
 """Sampling is dear, and without hidden structure the poorer optima are plateaus that small starts avoid."""
+SAME = 100
+"""Objectives within this many tolerances belong to one optimum."""
 
 
 def default_starts(grammar: Grammar, data: Tableaux) -> int:
@@ -19,12 +23,16 @@ def default_starts(grammar: Grammar, data: Tableaux) -> int:
     return SAMPLED_STARTS if grammar.is_sampled(data) and data.parses is None else DEFAULT_STARTS
 
 
-def starting_points(names: np.ndarray, starts: int, seed: int) -> np.ndarray:
-    """Zero, then random weights of several sizes. They follow the constraints' names, not their order."""
-    rng = np.random.default_rng(seed)
-    points = rng.exponential(size=(starts, len(names))) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
-    points[4::4] = rng.uniform(0, 10, points[4::4].shape)
-    return points[:, np.argsort(np.argsort(names))]
+def starting_points(names: np.ndarray, starts: int, seed: int, is_signed: np.ndarray) -> np.ndarray:
+    """Zero, then random weights of several sizes, and of either sign where `is_signed`.
+
+    They follow the constraints' names, not their order, and more starts include fewer.
+    """
+    sizes, spans, signs = (np.random.default_rng([seed, stream]) for stream in range(3))
+    points = sizes.exponential(size=(starts, len(names))) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
+    points[4::4] = spans.uniform(0, 10, points[4::4].shape)
+    by_name = np.argsort(np.argsort(names))
+    return points[:, by_name] * np.where(is_signed, np.sign(signs.random(points.shape) - 0.5)[:, by_name], 1)
 
 
 def weight_units(grammar: Grammar, data: Tableaux) -> np.ndarray:
@@ -35,7 +43,7 @@ def weight_units(grammar: Grammar, data: Tableaux) -> np.ndarray:
     if grammar.is_convex(data):  # Then the optima are the prior's, whose scale is not that of the violations.
         return np.ones(len(data.spread))
     spread = np.asarray(grammar.spread(data), float)
-    return np.clip(spread, 1, 10) / spread
+    return np.where(spread < 1, 3, np.minimum(spread, 10)) / spread
 
 
 def tolerance(grammar: Grammar, data: Tableaux, objective: Any) -> Any:
@@ -58,4 +66,10 @@ def best_of_starts(grammar: Grammar, data: Tableaux, found: Solution, starts: in
         rank += 0.5 - 0.5 / (1 + np.floor(np.abs(every.weights).max(-1, initial=0) / 2))
     rank = np.where(objective <= least + slack, rank, 2)
     chosen = np.arange(len(rank))[:, None], rank.argmin(1), np.arange(rank.shape[2])
-    return Solution(*(field[chosen] for field in every)), (objective <= least + 100 * slack).sum(1)
+    return Solution(*(field[chosen] for field in every)), (objective <= least + SAME * slack).sum(1)
+
+
+def is_rugged(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> np.ndarray:
+    """(setting,): whether the starts of some fit ended at more than two optima."""
+    objective = np.sort(np.nan_to_num(found.objective).reshape(-1, starts, found.objective.shape[1]), axis=1)
+    return np.any(np.sum(np.diff(objective, axis=1) > SAME * tolerance(grammar, data, objective[:, 1:]), 1) > 1, 1)

@@ -116,3 +116,12 @@ def test_hidden_structure_in_thousandths_fits_as_well(seed):
     scaled = frame.assign(**frame.filter(like="C") / 1000)
     plain, small = (mx.optimize_weights(each, allow_negative_weights=True).loglik for each in (frame, scaled))
     assert small == approx(plain, abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::maxent_jax.DivergenceWarning")
+def test_a_rugged_hidden_likelihood_gets_more_starts_unless_told_how_many():
+    frame, options = with_parses(20), {"allow_negative_weights": True}
+    by_default, told, thorough = (mx.optimize_weights(frame, starts=n, **options) for n in (None, 16, 1000))
+    assert (by_default.starts, told.starts) == (128, 16)
+    assert by_default.loglik == approx(thorough.loglik, abs=1e-5)
+    assert mx.optimize_weights(frame, sigma=0.01).starts == 16
