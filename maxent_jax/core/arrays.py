@@ -6,12 +6,14 @@ candidates run along whole vectors. Counts and log probabilities are vectors wit
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from maxent_jax.core.kernels import BLOCK, combine_bytes, gram, product, sum_candidates, weighted_sums
@@ -117,6 +119,15 @@ class Tableaux:
     """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
+
+    @cached_property
+    def in_bytes(self) -> "Tableaux":
+        """For NumPy arrays: large tableaux wait on memory, so a CPU reads small whole violations faster as bytes."""
+        matrix: Any = self.violations[0]
+        if not isinstance(self.violations, Dense) or matrix.size <= 4 * BLOCK or self.spread.max() > 127:
+            return self
+        packed = matrix.astype(np.int8)
+        return replace(self, violations=Dense(packed)) if np.array_equal(packed, matrix) else self
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

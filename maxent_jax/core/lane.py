@@ -18,8 +18,10 @@ T = TypeVar("T")
 class Tile(NamedTuple):
     """One call's work for one lane: settings times priors. Both are padded, so one compilation serves any batch."""
 
-    settings: Setting
-    """With a leading axis. A start of NaN means the first solution of the setting before."""
+    tokens: Array
+    """(setting or 1, 2, slot): the counts and the held-out counts."""
+    limits: Array
+    """(setting, 4, constraint): the other fields of `Setting`. A start of NaN means the setting before's first fit."""
     priors: Prior
     """With a leading axis."""
     start: Array
@@ -41,13 +43,14 @@ def _extrapolate(trail: Array) -> tuple[Array, Array]:
 def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: Array, effort: Effort) -> Array:
     """Fit the first ``extent[0]`` settings under the first ``extent[1]`` priors.
 
+    The settings have tokens of their own if ``extent[2]`` is 1, and share one row if it is 0.
     Returns (capacity, constraint + 5): a row a fit, priors innermost, holding the fields of `Solution` in order.
     """
     is_convex = grammar.is_convex(data) and tile.priors.convex
 
     def along_priors(s: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         rows, previous = carry
-        setting = _row(tile.settings, s)
+        setting = Setting(*_row(tile.tokens, s * extent[2]), *_row(tile.limits, s))
         start = jnp.clip(jnp.where(jnp.isnan(setting.start), previous, setting.start), setting.lower, setting.upper)
 
         def one(p: Array, carry: tuple[Array, Memory, Array]) -> tuple[Array, Memory, Array]:

@@ -1,9 +1,10 @@
 """Run compiled work from several Python threads. JAX releases the interpreter while it computes."""
 
 import functools
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 
@@ -13,6 +14,12 @@ def _blas() -> Any:
     import threadpoolctl
 
     return threadpoolctl.ThreadpoolController()
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Starting a thread costs as much as a small fit. A forked process inherits no threads, so it needs its own."""
+    return ThreadPoolExecutor(os.cpu_count(), "maxent_jax")
 
 
 def run_together(jobs: Sequence[Iterator[int]], progress: Callable[[int], object]) -> None:
@@ -32,11 +39,13 @@ def run_together(jobs: Sequence[Iterator[int]], progress: Callable[[int], object
 
     if len(jobs) == 1:
         return run(jobs[0])
-    with _blas().limit(limits=1), ThreadPoolExecutor(len(jobs) - 1) as pool:
+    with _blas().limit(limits=1):
+        others: list[Future[None]] = []
         try:
-            others = [pool.submit(run, job) for job in jobs[1:]]
+            others += (_pool(os.getpid()).submit(run, job) for job in jobs[1:])
             run(jobs[0])
             for other in others:
                 other.result()
         finally:
             stop.set()
+            wait(others)
