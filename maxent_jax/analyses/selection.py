@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from maxent_jax.analyses.cross_validation import choose_folds
 from maxent_jax.analyses.diagnosis import prior_cost
 from maxent_jax.analyses.fit import fit_model, name_of
 from maxent_jax.analyses.folds import label_columns
+from maxent_jax.analyses.lattice import Lattice
 from maxent_jax.analyses.messages import Progress, warn
 from maxent_jax.analyses.model import Model
 from maxent_jax.analyses.names import position
@@ -27,7 +28,8 @@ from maxent_jax.tableaux.columns import as_names
 
 METHODS = ("forward", "backward", "exhaustive")
 MAX_FITS = 2**20
-BLOCK = 2**12
+BLOCK_CONSTRAINTS = 14
+"""An exhaustive search keeps the weights of all the subsets of this many constraints at a time."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -147,15 +149,15 @@ def _exhaustive(judge: Judge, is_kept: np.ndarray) -> list[Scored]:
             f"An exhaustive search over {len(open_)} constraints has {size} subsets{each}, and the limit is "
             f"{MAX_FITS:,} fits. Use method='forward' or 'backward', or narrow the choice with keep or constraints."
         )
-    blocks = []
+    inner, outer = open_[:BLOCK_CONSTRAINTS], open_[BLOCK_CONSTRAINTS:]
+    lattice, layers = Lattice(inner, len(is_kept)), []
     with Progress(count * judge.fits_each) as progress:
-        for first in range(0, count, BLOCK):
-            index = np.arange(first, min(first + BLOCK, count))
-            present = np.tile(is_kept, (len(index), 1))
-            # In a Gray code neighbours differ by one constraint, so each fit is a good start for the next.
-            present[:, open_] = (index ^ (index >> 1))[:, None] >> np.arange(len(open_)) & 1
-            blocks.append(judge.score(present, None, progress)[0])
-    return blocks
+        for others, codes in product(product((True, False), repeat=len(outer)), lattice.layers()):
+            present = np.tile(is_kept, (len(codes), 1))
+            present[:, inner], present[:, outer] = ~lattice.lacks[codes], others
+            scored, lattice.weights[codes] = judge.score(present, lattice.guess(codes), progress)
+            layers.append(scored)
+    return layers
 
 
 def _stepwise(judge: Judge, is_kept: np.ndarray, is_forward: bool) -> list[Scored]:
