@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.analyses.redundancy import Ridge, contrasts, find_ridges, least_norm
+from maxent_jax.analyses.redundancy import Ridge, contrasts, find_ridges, least_norm, spanning
 from maxent_jax.tableaux.compile import Compiled
 
 
@@ -22,20 +22,21 @@ def vanishing(log_p: np.ndarray, counts: np.ndarray, totals: np.ndarray, toleran
     return (p < 1e-3) & (totals * p < 10 * tolerance) & (counts == 0) & (totals > 0)
 
 
+def _unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Those that are not 0, scaled to length 1."""
+    lengths = np.linalg.norm(rows, axis=1)
+    return rows[lengths > 1e-9] / lengths[lengths > 1e-9, None]
+
+
 class Escape:
     """The directions in which weights can move and change nothing but the candidates in `lost`."""
 
     def __init__(self, compiled: Compiled, kept: np.ndarray, lost: np.ndarray, columns: np.ndarray) -> None:
         self.ridges: list[Ridge] = find_ridges(compiled, kept, columns)
         self._unit = 1 / np.asarray(compiled.data.spread)[: len(compiled.table.constraints)]
-        basis = np.zeros((len(self._unit), sum(ridge.directions.shape[1] for ridge in self.ridges)))
-        start = 0
-        for members, directions in self.ridges:
-            stop = start + directions.shape[1]
-            basis[members, start:stop] = np.linalg.qr(directions / self._unit[members, None]).Q
-            start = stop
-        self._basis = basis
-        harm = contrasts(compiled, lost, kept) @ (basis * self._unit[:, None])
+        scaled = [Ridge(part, np.linalg.qr(ways / self._unit[part, None]).Q) for part, ways in self.ridges]
+        self._basis = spanning(scaled, len(self._unit))
+        harm = contrasts(compiled, lost, kept, self._basis * self._unit[:, None])
         self._harm = np.unique(np.round(harm, 10), axis=0)
         self._found: dict[bytes, np.ndarray | None] = {}
 
@@ -48,15 +49,17 @@ class Escape:
 
     def _search(self, gains: np.ndarray, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
         """A direction that helps no lost candidate and raises some of `gains` (gain, basis), none of which can fall."""
-        if not gains.any():
+        if not len(gains := _unit_rows(gains)):
             return None
-        from scipy.optimize import linprog
+        from scipy.optimize import nnls
 
-        limits = np.vstack([-self._harm, -self._basis[~may_fall], self._basis[~may_rise]])
-        best = linprog(-gains.sum(0), A_ub=limits, b_ub=np.zeros(len(limits)), bounds=(-1, 1))
-        if not best.success or (gains @ best.x).max() < 1e-5:
+        # The directions allowed form a cone. Its nearest point to the sum of the gains is 0 unless some can rise.
+        walls = _unit_rows(np.vstack([self._harm, self._basis[~may_fall], -self._basis[~may_rise]]))
+        aim = gains.sum(0)
+        nearest = aim + nnls(walls.T, -aim, maxiter=100 * len(walls))[0] @ walls
+        if np.linalg.norm(nearest) < 1e-9 * max(len(gains), 1000):
             return None
-        direction = self._basis @ best.x
+        direction = self._basis @ nearest / np.abs(nearest).max()
         direction[(np.abs(direction) < 1e-9) | np.where(direction < 0, ~may_fall, ~may_rise)] = 0
         return direction * self._unit
 

@@ -9,6 +9,7 @@ from maxent_jax.tableaux.compile import Compiled
 
 RANK_TOLERANCE = 1e-12
 """A unit column whose squared distance from the others is below this counts as their combination."""
+SAMPLE = 2048
 
 
 class Ridge(NamedTuple):
@@ -19,11 +20,12 @@ class Ridge(NamedTuple):
     """(column, direction), orthonormal."""
 
 
-def contrasts(compiled: Compiled, slots: np.ndarray, reference: np.ndarray) -> Any:
-    """The violations of `slots` less those of one `reference` slot of the same tableau."""
+def contrasts(compiled: Compiled, slots: np.ndarray, reference: np.ndarray, basis: Any = None) -> Any:
+    """The violations of `slots` less those of one `reference` slot of the same tableau, times any `basis`."""
+    matrix = compiled.matrix if basis is None else compiled.matrix @ basis
     leader = np.zeros(compiled.tableau[-1] + 1, np.intp)
     leader[compiled.tableau[reference]] = reference
-    return compiled.matrix[slots] - compiled.matrix[leader[compiled.tableau[slots]]]
+    return matrix[slots] - matrix[leader[compiled.tableau[slots]]]
 
 
 def dense(matrix: Any) -> np.ndarray:
@@ -32,6 +34,26 @@ def dense(matrix: Any) -> np.ndarray:
 
 def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
     """The ways in which the weights of `columns` can move and change no difference in harmony among `slots`."""
+    if (stride := len(slots) // max(SAMPLE, 20 * len(columns))) > 3:
+        # Fewer tableaux have the same ridges or more, and checking theirs is far quicker than finding them all.
+        ridges = _ridges(compiled, slots[compiled.tableau[slots] % stride == 0], columns)
+        basis = spanning(ridges, len(compiled.table.constraints))
+        scale = compiled.data.spread[: len(basis)] @ np.abs(basis)
+        if not ridges or (np.abs(contrasts(compiled, slots, slots, basis)) <= 1e-9 * scale).all():
+            return ridges
+    return _ridges(compiled, slots, columns)
+
+
+def spanning(ridges: list[Ridge], size: int) -> np.ndarray:
+    """(constraint, direction): the directions of all the ridges."""
+    basis, start = np.zeros((size, sum(directions.shape[1] for _, directions in ridges))), 0
+    for columns, directions in ridges:
+        basis[columns, start : start + directions.shape[1]] = directions
+        start += directions.shape[1]
+    return basis
+
+
+def _ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
     from scipy.linalg import blas, lapack
 
     differences = contrasts(compiled, slots, slots)[:, columns]
@@ -72,6 +94,11 @@ def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, colu
 def least_norm(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, ridges: list[Ridge]) -> np.ndarray:
     """Slide each row of `weights` along the ridges, within the bounds, as near to 0 as it goes."""
     weights = weights.copy()
+    if (
+        len(ridges) > 1
+        and len(weights) * len(joined := np.concatenate([ridge.columns for ridge in ridges])) ** 2 < 2**13
+    ):
+        ridges = [Ridge(joined, spanning(ridges, len(lower))[joined])]  # One small problem is quicker than many.
     for columns, directions in ridges:
         batch = max(1, 2**21 // len(columns) ** 2)
         for start in range(0, len(weights), batch):
