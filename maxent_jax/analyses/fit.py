@@ -16,6 +16,7 @@ from maxent_jax.analyses.options import FitAndPriorOptions, takes
 from maxent_jax.analyses.problem import Problem, warn_unconverged
 from maxent_jax.analyses.sampling_error import find_sampling_error
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning
 from maxent_jax.tableaux.table import Table
 
@@ -58,7 +59,7 @@ def _saturated_loglik(table: Table) -> float:
 
 def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
     """Fit all the data under a bound prior, with any warnings that are due."""
-    fits = problem.fit(stack([prior], len(problem.lower)), precise=True)
+    fits = problem.fit(stack([prior], len(problem.lower)), aim=PRECISE)
     weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
     warn_unconverged(fits.shortfall, lambda *_: name)
     if is_divergent.any():

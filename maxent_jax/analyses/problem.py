@@ -26,6 +26,7 @@ from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver import Setting, Solution
+from maxent_jax.core.tolerance import PRECISE
 from maxent_jax.errors import ConvergenceWarning, InputError
 from maxent_jax.files import load_table
 from maxent_jax.tableaux.compile import Compiled, compile_tableaux
@@ -125,7 +126,7 @@ class Problem:
         upper: np.ndarray | None = None,
         present: np.ndarray | None = None,
         start: np.ndarray | None = None,
-        precise: bool = False,
+        aim: float = 1,
         likelihood_only: bool = False,
         progress: Callable[[int], object] | None = None,
     ) -> Fits:
@@ -133,6 +134,7 @@ class Problem:
 
         A setting is one row of `counts` and `held_out` (setting, slot), and of `lower`, `upper`, `present` and `start`
         (setting, constraint). Each may be left out, or have one row for all. An absent constraint has weight 0.
+        `aim` is the multiple of the promised tolerance to end at.
         `likelihood_only` skips the choice among equally good weights and the search for divergent ones.
         """
         compiled, size = self.compiled, len(self.lower)
@@ -145,17 +147,17 @@ class Problem:
         setting: Any = Setting._make((counts, held_out, lower, upper, present, start))
         is_flat = unpenalised(priors)
         with Progress(max(map(len, setting)) * len(is_flat)) as own_bar:
-            return self._fit(setting, priors, is_flat, precise, likelihood_only, progress or own_bar)
+            return self._fit(setting, priors, is_flat, aim, likelihood_only, progress or own_bar)
 
     def _fit(
-        self, setting: Any, priors: Prior, is_flat: np.ndarray, precise: bool, likelihood_only: bool, progress: Any
+        self, setting: Any, priors: Prior, is_flat: np.ndarray, aim: float, likelihood_only: bool, progress: Any
     ) -> Fits:
         lacks_prior = is_flat.any(1)
         if not lacks_prior.any():
-            return self._best_of_starts(setting, priors, precise, progress)
+            return self._best_of_starts(setting, priors, aim, progress)
         if not lacks_prior.all():
             parts = [
-                self._fit(setting, pick(priors, which), is_flat[which], precise, likelihood_only, progress)
+                self._fit(setting, pick(priors, which), is_flat[which], aim, likelihood_only, progress)
                 for which in (lacks_prior, ~lacks_prior)
             ]
             back = np.argsort(np.argsort(~lacks_prior, kind="stable"))
@@ -164,7 +166,7 @@ class Problem:
 
         # Without a prior the weights are settled afterwards, so scoring waits until then.
         unscored = setting._replace(held_out=np.zeros_like(setting.held_out[:1]))
-        fits = self._best_of_starts(unscored, priors, precise or setting.held_out.any(), progress)
+        fits = self._best_of_starts(unscored, priors, PRECISE if setting.held_out.any() else aim, progress)
         if likelihood_only and not setting.held_out.any():
             return fits
         for p, flat in enumerate(is_flat):
@@ -182,25 +184,25 @@ class Problem:
                         scores[rows, p] = (counts * np.where(counts > 0, log_p, 0)).sum(1)
         return fits
 
-    def _best_of_starts(self, setting: Any, priors: Prior, precise: bool, progress: Any) -> Fits:
+    def _best_of_starts(self, setting: Any, priors: Prior, aim: float, progress: Any) -> Fits:
         grammar, data = self.grammar, self.compiled.data
         is_convex = grammar.is_convex(data) and priors.convex
         starts = 1 if is_convex else self.options.starts or default_starts(grammar, data)
-        found = self._solve(setting, priors, None if is_convex else starts, precise, progress)
+        found = self._solve(setting, priors, None if is_convex else starts, aim, progress)
         best: Any
         best, reached = best_of_starts(grammar, data, found, starts)
         may_add = self.options.starts is None and data.parses is not None and priors.convex
         if may_add and not grammar.is_sampled(data) and (rows := is_rugged(grammar, data, found, starts)).any():
             starts = RUGGED_STARTS
             rugged = setting._make(field if len(field) == 1 else field[rows] for field in setting)
-            found = self._solve(rugged, priors, starts, precise, lambda _: progress(0))
+            found = self._solve(rugged, priors, starts, aim, lambda _: progress(0))
             better, reached[rows] = best_of_starts(grammar, data, found, starts)
             for field, values in zip(best, better, strict=True):
                 field[rows] = values
         never = np.zeros(best.weights.shape, bool)
         return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)
 
-    def _solve(self, setting: Any, priors: Prior, starts: int | None, precise: bool, progress: Any) -> Solution:
+    def _solve(self, setting: Any, priors: Prior, starts: int | None, aim: float, progress: Any) -> Solution:
         """With leading axes (setting and start, prior). Without `starts`, each fit starts from the one before."""
         compiled, grammar, count, size = self.compiled, self.grammar, max(map(len, setting)), len(self.lower)
         start = setting.start
@@ -216,4 +218,4 @@ class Problem:
         # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
         data = compiled.data if grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
         report = progress if starts is None else lambda fits: progress(fits / starts)
-        return solve(grammar, data, padded, priors, precise=precise, size=size, progress=report)
+        return solve(grammar, data, padded, priors, aim=aim, size=size, progress=report)

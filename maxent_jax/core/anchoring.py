@@ -69,7 +69,7 @@ def fit(
     if not grammar.is_sampled(data):
         return minimise(grammar, data, setting, prior, effort, memory, start)
     prior = prior.prepared(setting.present)
-    effort = jax.tree.map(jnp.zeros_like, effort)._replace(strictness=jnp.full_like(effort.strictness, 0.1))
+    effort = jax.tree.map(jnp.zeros_like, effort)._replace(aim=jnp.full_like(effort.aim, 0.1))
     unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
 
     def sample(weights: Array) -> _Anchor:

@@ -55,12 +55,12 @@ def _get(rows: jax.Array) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def _effort(costs: Costs, devices: tuple[Any, ...], *, precise: bool, is_alone: bool, is_wide: bool) -> Effort:
+def _effort(costs: Costs, devices: tuple[Any, ...], *, aim: float, is_alone: bool, is_wide: bool) -> Effort:
     """On the devices, which is what draws each call to them."""
-    renewal_cost = 0.0 if precise and is_alone else (costs.curvature + costs.factor) / costs.evaluation
+    renewal_cost = 0.0 if aim < 1 and is_alone else (costs.curvature + costs.factor) / costs.evaluation
     # Under vmap, one lane that measures the curvature makes all the others wait as long.
     secants = np.asarray(float(costs.secants)) if costs.secants and not is_wide else None
-    fields: Any = np.asarray(1e-4 if precise else 1.0), np.asarray(renewal_cost), secants, np.asarray(costs.is_light)
+    fields: Any = np.asarray(aim, float), np.asarray(renewal_cost), secants, np.asarray(costs.is_light)
     with jax.enable_x64(True):
         return _put(Effort(*fields), devices)
 
@@ -80,7 +80,7 @@ def solve(
     settings: Setting,
     priors: Prior,
     *,
-    precise: bool,
+    aim: float,
     size: int,
     progress: Callable[[int], object],
 ) -> Solution:
@@ -88,7 +88,7 @@ def solve(
 
     Each field of `settings` has a leading axis; a shorter one has each row repeated to fill the longest. Each leaf of
     `priors` has a leading axis too.
-    `precise` spends a step or two on digits beyond the promised tolerance. Only the first `size` weights are kept.
+    `aim` is the multiple of the promised tolerance to end at. Only the first `size` weights are kept.
     `progress` hears of each finished group of fits.
     """
     count, width = max(len(field) for field in settings), len(data.spread)
@@ -106,7 +106,7 @@ def solve(
     # Each lane takes a run of neighbouring tiles. Those that run out repeat the last.
     edges = np.arange(lanes * placement.threads + 1) * tiles // (lanes * placement.threads)
 
-    effort = _effort(costs, devices, precise=precise, is_alone=count * len(order) == 1, is_wide=placement.width > 1)
+    effort = _effort(costs, devices, aim=aim, is_alone=count * len(order) == 1, is_wide=placement.width > 1)
     # The noisy grammars gain little from a slower compilation, and lose many seconds to it.
     is_heavy = isinstance(grammar, MaxEnt) and not costs.is_light and count * len(order) > 1
     program = _program(grammar, tiling.capacity, devices, placement.width, is_heavy)
@@ -153,5 +153,5 @@ def solve(
     if len(devices) > 1 or not costs.is_light:  # A call moves small arrays by itself, and faster.
         with jax.enable_x64(True):
             placed = _put(placed, devices)
-    run_together([run(thread) for thread in range(placement.threads)], progress)
+    run_together([run(thread) for thread in range(placement.threads)], progress, has_large_matrices=width >= 64)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]

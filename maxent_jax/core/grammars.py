@@ -118,7 +118,9 @@ class MaxEnt(Grammar):
 
     def score(self, weights: Array, data: Tableaux) -> Array:
         """(slot,): minus the harmony; finite on padding too."""
-        return data.violations.harmony(-weights, data)
+        if len(weights) < len(data.is_candidate):  # Negating takes a pass of its own, so the shorter is chosen.
+            return data.violations.harmony(-weights, data)
+        return -data.violations.harmony(weights, data)
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         parts = _normalise(self.score(weights, data), data, is_exact=True)

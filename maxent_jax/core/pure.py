@@ -20,7 +20,7 @@ from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.core.solver import Effort, Setting, blank_memory
 from maxent_jax.errors import InputError
 
-STRICTNESS = 1e-6
+AIM = 1e-6
 """Derivatives are only as good as the optimum, so a fit aims this far inside the usual tolerance."""
 FIRST_SIGMA = 10.0
 
@@ -229,7 +229,7 @@ def _solver(grammar: Grammar, is_nested: bool) -> Callable[..., tuple[Array, Arr
     def solve(objective: Objective, start: Array) -> tuple[Array, Array]:
         data, counts, prior, lower, upper = objective
         setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
-        effort = Effort(jnp.asarray(STRICTNESS, start.dtype), jnp.zeros((), start.dtype), None, jnp.zeros((), bool))
+        effort = Effort(jnp.asarray(AIM, start.dtype), jnp.zeros((), start.dtype), None, jnp.zeros((), bool))
         solution, _ = anchoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
         return solution.weights, (solution.shortfall <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
 

@@ -51,16 +51,18 @@ def score_fits(
     seconds = 4 * costs.fit
     floats = max(objectives.counts.shape[1], *(leaf[0].size for leaf in jax.tree.leaves(objectives.prior)))
     room = int(np.clip(min(CALL_SECONDS / seconds, CHUNK_FLOATS / floats), 1, MAX_CHUNK))
-    device, nothing = local_device(seconds * settings * count), np.zeros(())
-    with jax.enable_x64(True):
-        shared = jax.device_put(objectives._replace(counts=nothing, prior=nothing), device)  # type: ignore[arg-type]
+    device = local_device(seconds * settings * count)
+    shared = objectives._replace(counts=None, prior=None)  # type: ignore[arg-type]
+    if not costs.is_light:  # A call moves small arrays by itself, and faster.
+        with jax.enable_x64(True):
+            shared = jax.device_put(shared, device)
     totals = jax.tree.map(np.zeros_like, objectives.prior) if differentiates else np.zeros(count)
     for first in range(0, settings * count, room):
         used = min(room, settings * count - first)
         p, s = np.divmod(first + np.arange(room) % used, settings)
         priors = jax.tree.map(lambda leaf, p=p: leaf[p], objectives.prior)
         rows = priors, objectives.counts[s], None if held_out is None else held_out[s], weights[s, p]
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.default_device(device):
             results = _program(grammar, device, differentiates)(shared, rows, used)
             for total, result in zip(jax.tree.leaves(totals), jax.tree.leaves(results), strict=True):
                 np.add.at(total, p[:used], np.asarray(result)[:used])

@@ -55,8 +55,8 @@ class Setting(NamedTuple):
 class Effort(NamedTuple):
     """How hard to work; arrays, so that changing them compiles nothing."""
 
-    strictness: Array
-    """The share of the promised tolerance to aim at, for a few more iterations, once that tolerance is met."""
+    aim: Array
+    """The multiple of the promised tolerance to end at. One below 1 gets only a few more iterations."""
     renewal_cost: Array
     """The cost of the likelihood's curvature, in evaluations. At 0 it is renewed at every point."""
     secants: Array | None
@@ -178,7 +178,7 @@ class _Fit:
         is_concave = ~is_sound & ~loop.is_concave & may_convexify
         radius = jnp.where(is_sound | is_concave, radius, jnp.minimum(radius, 64) / 4)
 
-        is_trusted = (shortfall <= 1) & (self.reach(proposal.move) < 1)
+        is_trusted = (shortfall <= jnp.maximum(self.effort.aim, 1)) & (self.reach(proposal.move) < 1)
         solution = Solution(
             jnp.where(is_trusted, proposal.trial, point.weights),
             jnp.where(is_trusted, proposal.values[0], point.values[0]),
@@ -193,7 +193,7 @@ class _Fit:
 
     def is_unfinished(self, loop: _Loop) -> Array:
         is_hopeless = jnp.isneginf(loop.solution.loglik)
-        goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, self.effort.strictness, 1)
+        goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, self.effort.aim, 1)
         return ~(loop.solution.shortfall <= goal) & (loop.iterations_left > 0) & ~is_hopeless
 
     def length(self, move: Array) -> Array:

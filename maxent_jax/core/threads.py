@@ -1,5 +1,6 @@
 """Run compiled work from several Python threads. JAX releases the interpreter while it computes."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -22,10 +23,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), "maxent_jax")
 
 
-def run_together(jobs: Sequence[Iterator[int]], progress: Callable[[int], object]) -> None:
+def run_together(
+    jobs: Sequence[Iterator[int]], progress: Callable[[int], object], *, has_large_matrices: bool = False
+) -> None:
     """Exhaust each job in a thread of its own. A job yields how much it has done after each short piece of work.
 
-    An error or Ctrl-C in one thread stops the others at the end of their current piece.
+    An error or Ctrl-C in one thread stops the others at the end of their current piece. To factor large
+    matrices, BLAS would start threads of its own beside these, so it is told not to.
     """
     stop = threading.Event()
 
@@ -39,7 +43,7 @@ def run_together(jobs: Sequence[Iterator[int]], progress: Callable[[int], object
 
     if len(jobs) == 1:
         return run(jobs[0])
-    with _blas().limit(limits=1):
+    with _blas().limit(limits=1) if has_large_matrices else contextlib.nullcontext():
         others: list[Future[None]] = []
         try:
             others += (_pool(os.getpid()).submit(run, job) for job in jobs[1:])

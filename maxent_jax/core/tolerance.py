@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+PRECISE = 1e-4
+"""The share of the tolerance to aim at where users read the weights, whose error goes with its root."""
+
 
 def fit_tolerance(objective: Any) -> Any:
     """How far above its minimum a fit may end. Single precision cannot keep the promise that double does."""

@@ -146,7 +146,7 @@ def test_an_absent_constraint_does_not_distort_a_correlated_prior():
     frame, present = simulate(0), np.arange(6) != 2
     problem = Problem.read(frame, FitOptions())
     prior = bind(problem.table, MultivariateGaussian(2, COVARIANCE))
-    weights = problem.fit(stack([prior], 6), present=present[None], precise=True).weights[0, 0]
+    weights = problem.fit(stack([prior], 6), present=present[None], aim=1e-4).weights[0, 0]
     kept = COVARIANCE[present][:, present]
     assert weights[present] == pytest.approx(smooth_optimum(frame.drop(columns="C2"), correlated(2, kept)), abs=1e-5)
     assert np.array_equal(prior.subset(present).covariance, kept)

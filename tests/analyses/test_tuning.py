@@ -198,3 +198,12 @@ def test_gradients_match_finite_differences(frame, grammar, kind):
 def test_bad_arguments(options, message):
     with pytest.raises(mx.InputError, match=message):
         mx.tune_prior(**{"tableaux": FRAME} | options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_curve_is_exact_near_its_peak_and_close_elsewhere(seed):
+    frame = mx.datasets.shona()
+    tuned = mx.tune_prior(frame, seed=seed)
+    error = np.abs(tuned.curve - scores([Gaussian(0, sigma) for sigma in tuned.curve.index], tuned.held_out, frame))
+    assert error.max() < 0.05
+    assert error[tuned.curve > tuned.score - 1e-3].max() < 1e-4

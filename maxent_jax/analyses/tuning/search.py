@@ -12,13 +12,13 @@ import numpy as np
 from maxent_jax.analyses.tuning.criterion import Criterion, Trial
 from maxent_jax.core.placement import local_device
 
-COARSE = 21
-"""The fewest points in the first grid, and five a decade. Fewer are no faster, since each starts from the last."""
-SPLIT = 5
+COARSE = 26
+"""The fewest points in the first grid, and six a decade. Fewer are no faster, since each starts from the last."""
+SPLIT = 6
 """The parts into which the second grid cuts each promising interval of the first."""
 MAX_INTERVALS = 8
 """The most intervals to refine at once. On a rough or flat curve, all of them look promising."""
-SLACK = 4
+SLACK = 5
 """The gain that is worth another round, in multiples of the fits' own error."""
 MAX_ROUNDS = 12
 CROSSED = 128
@@ -41,41 +41,50 @@ def along_line(criterion: Criterion) -> list[Trial]:
     trials: dict[float, Trial] = {}
     slopes: dict[float, float] = {}
 
-    def add(places: np.ndarray, near: Trial | None = None) -> tuple[np.ndarray, np.ndarray]:
-        trials.update(zip(places, criterion(np.where(is_moved, places[:, None], space.given), near), strict=True))
-        x = np.array(sorted(trials))
-        return x, np.array([trials[place].score for place in x])
+    def add(places: np.ndarray, near: Trial | None = None) -> np.ndarray:
+        """Returns every place in order, with its score and doubt. Only the first grid is rough."""
+        found = criterion(np.where(is_moved, places[:, None], space.given), near, is_rough=near is None)
+        trials.update(zip(places, found, strict=True))
+        return np.array([(place, trials[place].score, trials[place].doubt) for place in sorted(trials)]).T
 
     decades = (high - low) / math.log(10) if space.is_log[0] else 0
-    coarse, spacing = np.linspace(low, high, max(COARSE, round(5 * decades) + 1), retstep=True)
-    x, y = add(coarse)
+    coarse, spacing = np.linspace(low, high, max(COARSE, round(6 * decades) + 1), retstep=True)
+    x, y, doubt = add(coarse)
     for _ in range(MAX_ROUNDS if np.isfinite(y.max()) else 0):
-        slack, ceilings = SLACK * criterion.tolerance(y.max()), _ceilings(x, y)
-        goal = y.max() + slack
-        left = np.sort(np.argsort(-ceilings)[: min(MAX_INTERVALS, np.sum(ceilings > goal))])
-        if len(wide := left[x[left + 1] - x[left] > 0.99 * spacing]):
-            guesses = dict.fromkeys(np.linspace(x[wide], x[wide + 1], SPLIT + 1)[1:-1].flat, np.inf)
+        slack, is_wide = SLACK * criterion.tolerance(y.max()), np.diff(x) > 0.99 * spacing
+        ceilings = _ceilings(x, y) + np.maximum(doubt[:-1], doubt[1:])
+        goal = (y - doubt).max() + slack
+        left = sorted(i for i in np.argsort(-ceilings)[:MAX_INTERVALS].tolist() if ceilings[i] > goal)
+        ends = sorted({*left, *(i + 1 for i in left)})
+        unsettled = [x[i] for i in {*ends, y.argmax()} if doubt[i]]
+        unsettled += [x[i] + spacing * part / SPLIT for i in left if is_wide[i] for part in range(1, SPLIT)]
+        if unsettled:
+            guesses = dict.fromkeys(unsettled, np.inf)
         else:
-            if wanted := [place for place in x[np.union1d(left, left + 1)] if place not in slopes]:
+            if wanted := [place for place in x[ends] if place not in slopes]:
                 found = criterion.gradients([trials[place] for place in wanted]) @ is_moved
                 slopes.update(zip(wanted, found, strict=True))
             guesses = {}
             for i in left:
                 guesses |= _peaks(x[i : i + 2], y[i : i + 2], [slopes[x[i]], slopes[x[i + 1]]], goal)
-        if not len(places := np.setdiff1d(list(guesses), x)):
+        if not len(places := np.array(sorted(guesses.keys() - set(x[doubt == 0])))):
             break
-        x, y = add(places, trials[x[np.searchsorted(x, places[0]) - 1]])
+        x, y, doubt = add(places, trials[x[np.abs(x - places[0]).argmin()]])
         if all(abs(trials[place].score - guesses[place]) < slack / 2 for place in places):
             break  # The curve is as smooth as was guessed, so its peak has been found.
     return [trials[place] for place in x]
 
 
 def _ceilings(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each interval, the highest score that it could hold, if the bends at its ends were one kink within it."""
+    """For each interval, the highest score that it could hold, if the bends at its ends were one kink within it.
+
+    The bend that it shares with its neighbours is smooth, and rises only a quarter as high as a kink would.
+    """
     y = np.maximum(y, y[np.isfinite(y)].min())
-    widths = np.diff(x)
-    bends = np.pad(np.abs(np.diff(np.diff(y) / widths)), 1, mode="edge")
-    jump, rise = bends[:-1] + bends[1:] + 1e-300, np.abs(np.diff(y))
+    widths, rises = x[1:] - x[:-1], y[1:] - y[:-1]
+    bends, inner = np.abs(np.diff(rises / widths)), np.arange(-2, len(x) - 3) + np.arange(4)[:, None]
+    shared = (bends / (widths[:-1] + widths[1:])).take(inner, mode="clip").min(0) * 2 * widths
+    jump, rise = bends.take(inner[1:3], mode="clip").sum(0) - 1.5 * shared + 1e-300, np.abs(rises)
     # Without a kink sharp enough to turn the chord's slope round, the higher end is the highest point.
     return np.maximum(y[:-1], y[1:]) + np.maximum(jump * widths - rise, 0) ** 2 / (4 * jump * widths)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ class Space:
         template = bind_batch(table, corners, problem.options)
         return cls(prior, table.constraints, parameters, labels, box, is_log, _to_point(start, is_log), template)
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         """(2, value)."""
         return _to_point(self.limits, self.is_log)
@@ -119,7 +120,7 @@ def _to_point(values: np.ndarray, is_log: np.ndarray) -> np.ndarray:
 
 
 def _arrays(parameters: list[Tuned], values: np.ndarray) -> dict[str, Any]:
-    return {p.name: p.rest + np.tensordot(values[..., p.axes], p.patterns, 1) for p in parameters}
+    return {p.name: p.rest + np.inner(values[..., p.axes], np.moveaxis(p.patterns, 0, -1)) for p in parameters}
 
 
 def _kind(name: str) -> str:

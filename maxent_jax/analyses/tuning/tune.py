@@ -37,7 +37,7 @@ class Tuning(Reported):
     parameters: pd.DataFrame
     """A row a tuned value: value, its limits low and high, and at_edge."""
     curve: pd.Series
-    """The scores that were tried along one tuned value; with several, the score after each step uphill."""
+    """The scores along one tuned value, which are rough far from the best; with several, those after each step."""
     held_out: np.ndarray | None
     """(fold, row): the folds of "cv"."""
     converged: bool
