@@ -16,11 +16,8 @@ from benchmarks.data import shona
 from benchmarks.timing import taking_turns
 
 RATE = 0.1
-
-
-def race(ours, baseline, repeats):
-    (first, _), (warm, other), results = taking_turns([ours, baseline], repeats)
-    return f"first {first:5.2f} s  warm {warm:7.4f} s  baseline {other:7.4f} s  {other / warm:5.1f}x", *results
+RANGES = (0.5, 100), (0.1, 1000)
+"""The sigmas that `cross_validate` and `tune_prior` cover by default."""
 
 
 def wide(tableaux, candidates=8, constraints=300):
@@ -35,15 +32,26 @@ def wide(tableaux, candidates=8, constraints=300):
     return frame.join(pd.DataFrame(violations).add_prefix("C"))
 
 
-def tune(seed):
-    frame = shona()
-    folds = mx.cross_validate(frame, sigma_values=[1], seed=seed).held_out
-    search = partial(mx.cross_validate, frame, folds=folds)
-    times, tuned, _ = race(
-        partial(mx.tune_prior, frame, folds=folds), partial(search, sigma_values=np.geomspace(0.5, 100, 100)), 15
+def tune(seeds):
+    """The rounds that tuning needs depend on the folds, so several are tried."""
+    frame, seconds, leads = shona(), [], []
+    for seed in range(seeds):
+        folds = mx.cross_validate(frame, sigma_values=[1], seed=seed).held_out
+        search = partial(mx.cross_validate, frame, folds=folds)
+        calls = [partial(search, sigma_values=np.geomspace(*limits, 100)) for limits in RANGES]
+        _, warm, (tuned, *_) = taking_turns([partial(mx.tune_prior, frame, folds=folds), *calls], 10)
+        seconds.append(warm)
+        leads.append(tuned.score - search(sigma_values=np.geomspace(*RANGES[0], 1000)).best["mean_ll_test"])
+    ours, *others = np.transpose(seconds)
+    print(
+        f"Tune sigma on Shona, {seeds} sets of folds: {ours.mean():.4f} s; score {min(leads):+.1e} against 1,000 points"
     )
-    lead = tuned.score - search(sigma_values=np.geomspace(0.5, 100, 1000)).best["mean_ll_test"]
-    print(f"{f'Tune sigma on Shona, folds {seed}':52} {times}  score {lead:+.1e} against 1,000 points", flush=True)
+    for (low, high), other in zip(RANGES, others, strict=True):
+        each = f"{min(other / ours):.2f} to {max(other / ours):.2f} by folds"
+        print(
+            f"  100 points from {low} to {high}: {other.mean():.4f} s  {other.sum() / ours.sum():.2f}x, {each}",
+            flush=True,
+        )
 
 
 def numpy_learners(arrays, steps, learners, batch_size):
@@ -64,12 +72,28 @@ def numpy_learners(arrays, steps, learners, batch_size):
     return history
 
 
+def counting_learners(arrays, steps, learners, batch_size):
+    """The same from each batch's counts, by matrix products over all the tableaux: quicker for a large batch."""
+    tableaux, candidates, size = arrays.violations.shape
+    flat, counts = arrays.violations.swapaxes(0, 1).reshape(-1, size), arrays.counts.T.ravel()
+    urn = np.repeat(np.arange(counts.size) * learners, counts.astype(int))
+    tokens = urn[np.random.default_rng(1).integers(len(urn), size=(steps, batch_size, learners))] + np.arange(learners)
+    weights, history = np.zeros((learners, size)), np.empty((steps, learners, size))
+    with threadpoolctl.threadpool_limits(1):
+        for step, drawn in enumerate(tokens):
+            seen = np.bincount(drawn.ravel(), minlength=counts.size * learners).reshape(candidates, tableaux, learners)
+            mass = np.exp(-flat @ weights.T).reshape(seen.shape)
+            excess = (mass * (seen.sum(0) / mass.sum(0)) - seen).reshape(-1, learners)
+            weights = np.maximum(weights + RATE / batch_size * (excess.T @ flat), 0, out=history[step])
+    return history
+
+
 def learn(name, frame, steps, learners, batch_size=1):
-    times, ours, theirs = race(
-        lambda: mx.learn(frame, optax.sgd(RATE), steps=steps, learners=learners, batch_size=batch_size),
-        partial(numpy_learners, mx.to_arrays(frame), steps, learners, batch_size),
-        5,
-    )
+    loops = (numpy_learners, counting_learners)[: 1 + (batch_size > 1)]
+    calls = [partial(loop, mx.to_arrays(frame), steps, learners, batch_size) for loop in loops]
+    own = partial(mx.learn, frame, optax.sgd(RATE), steps=steps, learners=learners, batch_size=batch_size)
+    (first, *_), (warm, *others), (ours, *_, theirs) = taking_turns([own, *calls], 5)
+    times = f"first {first:5.2f} s  warm {warm:7.4f} s  NumPy {min(others):7.4f} s  {min(others) / warm:5.1f}x"
     ours, theirs = ours.weights[:, -1], theirs[-1]
     error = np.sqrt((ours.var(0) + theirs.var(0)) / learners) + 1e-12
     gap = np.max(np.abs(ours.mean(0) - theirs.mean(0)) / error)
@@ -79,8 +103,7 @@ def learn(name, frame, steps, learners, batch_size=1):
 
 def main(parts=("tune", "learn")):
     if "tune" in parts:
-        for seed in range(3):
-            tune(seed)
+        tune(20)
     if "learn" in parts:
         learn("Learn French", mx.datasets.french_onsets(), 10_000, 10)
         learn("Learn French", mx.datasets.french_onsets(), 5000, 100)

@@ -7,20 +7,16 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.analyses.binding import single_prior
+from maxent_jax.analyses.lessons import lay_out_lessons
 from maxent_jax.analyses.messages import Progress, warn
 from maxent_jax.analyses.names import per_constraint, whole_number
 from maxent_jax.analyses.options import FitAndPriorOptions, takes
 from maxent_jax.analyses.problem import Problem
 from maxent_jax.analyses.report import Report, Reported
-from maxent_jax.core.gradual import Learner, Lessons, Limits, Rows, alias_table, simulate
-from maxent_jax.core.noisy_grammar import Noisy
+from maxent_jax.core.gradual import Learner, Limits, simulate
 from maxent_jax.errors import ConvergenceWarning, InputError
-from maxent_jax.tableaux.shapes import round_up
-from maxent_jax.tableaux.table import Table
 
 MAX_BYTES = 2**32
-MAX_DENSITY = 0.1
-"""If no candidate violates more than this share of the constraints, lists of violations are faster than full rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,8 +105,8 @@ def learn(
         )
 
     recorded = np.append(np.arange(record_every, steps, record_every), steps)
-    lessons, candidates = _lessons(problem)
-    learner = Learner.of(problem.grammar, candidates, batch_size, optimizer)
+    lessons = lay_out_lessons(problem, batch_size)
+    learner = Learner.of(problem.grammar, batch_size, optimizer)
     restraints: Any = problem.lower, problem.upper, single_prior(table, chosen), 1 / table.counts.sum()
     keys = np.random.default_rng(int(chosen.seed)).integers(2**64, size=learners, dtype=np.uint64)
     with Progress(steps * learners, "step") as progress:
@@ -133,44 +129,3 @@ def _start(problem: Problem, initial_weights: Any) -> np.ndarray:
             f"{problem.lower[k]:g} to {problem.upper[k]:g}."
         )
     return start
-
-
-def _lessons(problem: Problem) -> tuple[Lessons, int]:
-    """The observed tableaux in the compiler's order, which does not depend on the caller's; and the largest's size."""
-    compiled, table = problem.compiled, problem.table
-    slots = compiled.observed_slots
-    slots = slots[np.argsort(compiled.tableau[slots], kind="stable")]
-    _, firsts, sizes = np.unique(compiled.tableau[slots], return_index=True, return_counts=True)
-    first, size, candidates = np.repeat(firsts, sizes), np.repeat(sizes, sizes), max(2, int(sizes.max()))
-    position, rows = np.arange(len(slots)) - first, compiled.row[slots]
-    # Rows are rounded up so that new data seldom compile. An outcome with no count is never drawn.
-    room = (0, round_up(len(slots) + candidates, least=64, steps=1) - len(slots))
-    threshold, alias = alias_table(np.pad(compiled.counts[slots], room))
-    tokens = np.pad(np.stack([first, size, position], 1).astype(np.int32), (room, (0, 0)))
-    violations = table.violations[rows]
-    violations -= np.repeat(np.minimum.reduceat(violations, firsts), sizes, axis=0)
-    arrays: Any = (
-        _rows(np.pad(violations, (room, (0, 0))), may_list=not isinstance(problem.grammar, Noisy)),
-        _first_parses(table, compiled.slot, rows, position, room),
-        threshold,
-        np.stack([tokens, tokens[alias]], 1),
-    )
-    return Lessons(*arrays), candidates
-
-
-def _rows(violations: Any, *, may_list: bool) -> Rows:
-    entries = max(1, np.count_nonzero(violations, axis=1).max())
-    if not may_list or entries > MAX_DENSITY * violations.shape[1]:
-        return Rows(violations, None)
-    constraints: Any = np.argsort(violations == 0, axis=1, kind="stable")[:, :entries].astype(np.int32)
-    return Rows(violations[np.arange(len(violations))[:, None], constraints], constraints)
-
-
-def _first_parses(
-    table: Table, slot: np.ndarray, rows: np.ndarray, position: np.ndarray, room: tuple[int, int]
-) -> np.ndarray | None:
-    if table.first_parse is None:
-        return None
-    by_slot = np.zeros(slot.max() + 1, np.int32)
-    by_slot[slot[rows]] = position
-    return np.pad(by_slot[slot[table.first_parse[rows]]], room)

@@ -1,29 +1,35 @@
 """`jax.jit` with the compiler options that suit the engine, as far as this version of XLA has them."""
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-_ALWAYS = {"xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner"}
-"""The first splits each of the solver's many short sums into several kernels. The second splits kernels over cores
-that other lanes are already using."""
-_QUICK: dict[str, Any] = {"xla_backend_optimization_level": 1}
-"""These compile up to three times as fast. Small tableaux run as fast with them, and large ones take 1.5x the time."""
-if jax.__version_info__ < (0, 12):
-    _QUICK["xla_cpu_use_fusion_emitters"] = False
+_ALWAYS = {
+    # The first splits each of the solver's many short sums into several kernels. The second splits kernels over
+    # cores that other lanes are already using.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+    # Higher levels unroll short loops instead of vectorising them.
+    "xla_backend_optimization_level": 1,
+}
+_QUICK = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 12) else {}
+"""This compiles nearly twice as fast. Small tableaux run as fast with it, and large ones take 1.5x the time."""
 _HEAVY = {
     "xla_cpu_prefer_vector_width": 512,
+    # XLA's library of kernels gets only the matrix products, since its sums would first store all that they add.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
-"""The second leaves only matrix products to XLA's library of kernels, whose sums would first store what they add."""
 
 
-def compile_for(device: Any, function: Callable[..., Any], *, is_heavy: bool = False) -> Callable[..., Any]:
+def compile_for(
+    device: Any, function: Callable[..., Any], *, is_heavy: bool = False, donate: int | None = None
+) -> Callable[..., Any]:
     """The function, compiled on first use for each shape. Heavy work is worth a slower compilation."""
     options = {} if device.platform != "cpu" else _ALWAYS | (_HEAVY if is_heavy else _QUICK)
-    jitted, lock = jax.jit(function, compiler_options=dict(options)), threading.Lock()
+    jit = functools.partial(jax.jit, function, donate_argnums=donate)
+    jitted, lock = jit(compiler_options=dict(options)), threading.Lock()
 
     def call(*arguments: Any) -> Any:
         nonlocal jitted
@@ -35,6 +41,6 @@ def compile_for(device: Any, function: Callable[..., Any], *, is_heavy: bool = F
                     if (unknown := next((name for name in options if name in str(error)), None)) is None:
                         raise
                     del options[unknown]
-                    jitted = jax.jit(function, compiler_options=dict(options))
+                    jitted = jit(compiler_options=dict(options))
 
     return call

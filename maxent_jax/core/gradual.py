@@ -1,10 +1,10 @@
 """Gradual learning: many learners at once, each taking optimiser steps on tokens of its own."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -13,11 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.compiler import compile_for
-from maxent_jax.core.grammars import Context, Grammar
-from maxent_jax.core.kernels import product
-from maxent_jax.core.noisy_grammar import Noisy
+from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.lessons import Lessons
 from maxent_jax.core.placement import Costs, local_device, place
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.threads import run_together
@@ -29,29 +27,6 @@ CALL_FLOATS = 2**22
 MAX_CALL_STEPS = 2048
 
 
-class Rows(NamedTuple):
-    """Violations a row a candidate, the layout in which one tableau is cheap to fetch. Only MaxEnt can read it."""
-
-    values: Array  # (row, constraint), or (row, entry)
-    constraints: Array | None
-    """(row, entry): whose violations the values are, if only those that are not 0 are listed."""
-
-    def harmony(self, weights: Array, data: Tableaux) -> Array:
-        if self.constraints is None:
-            return product(self.values, weights)
-        violated = weights.at[self.constraints].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return functools.reduce(jnp.add, jnp.unstack(self.values * violated, axis=1))  # This fuses; a sum would not.
-
-
-class Lessons(NamedTuple):
-    """Tableaux end to end, and an urn of observed outputs from which a draw costs the same however full it is."""
-
-    violations: Rows  # with room for a window to overrun the last tableau
-    first_parse: Array | None  # (row,): a position within the tableau
-    threshold: Array  # (output,): see `alias_table`
-    tokens: Array  # (output, 2, 3): for itself and its alias, the tableau's first row and size, and its position there
-
-
 class Limits(NamedTuple):
     """What restrains every learner."""
 
@@ -60,20 +35,6 @@ class Limits(NamedTuple):
     prior: Prior | None
     share: Array
     """The part of the penalty that one token bears."""
-
-
-def alias_table(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Walker's method: pick an index uniformly, keep it with probability `threshold`, or else take its `alias`."""
-    threshold = (counts * (len(counts) / counts.sum())).tolist()
-    alias = list(range(len(counts)))
-    small, large = ([index for index in alias if (threshold[index] < 1) == wanted] for wanted in (True, False))
-    while small and large:
-        poor, rich = small.pop(), large[-1]
-        alias[poor] = rich
-        threshold[rich] -= 1 - threshold[poor]
-        if threshold[rich] < 1:
-            small.append(large.pop())
-    return np.array(threshold), np.array(alias)
 
 
 def _recipe(part: Any, depth: int = 0) -> Hashable:
@@ -91,45 +52,25 @@ class Learner:
     """The part of learning that is compiled. Each ``optax.sgd(0.1)`` is a new object, but they share a program."""
 
     grammar: Grammar
-    candidates: int
     batch_size: int
     recipe: Hashable
     optimizer: Any = field(compare=False)
 
     @classmethod
-    def of(cls, grammar: Grammar, candidates: int, batch_size: int, optimizer: Any) -> "Learner":
+    def of(cls, grammar: Grammar, batch_size: int, optimizer: Any) -> "Learner":
         import optax
 
         try:
             recipe = _recipe(optimizer)
         except ValueError:  # A closure with an empty cell.
             recipe = id(optimizer)
-        return cls(grammar, candidates, batch_size, recipe, optax.with_extra_args_support(optimizer))
-
-    def log_probability(self, weights: Array, lessons: Lessons, draw: Array) -> Array:
-        """That of the token that a uniform draw picks."""
-        scaled = draw * len(lessons.threshold)
-        index = scaled.astype(jnp.int32)
-        first, size, observed = lessons.tokens[index, (scaled - index >= lessons.threshold[index]).astype(jnp.int32)]
-
-        def window(rows: Array) -> Array:
-            return lax.dynamic_slice_in_dim(rows, first, self.candidates, allow_negative_indices=False)
-
-        position, ones = jnp.arange(self.candidates), jnp.ones_like(weights)
-        rows = jax.tree.map(window, lessons.violations)
-        violations: Any = Dense(rows.values.T) if isinstance(self.grammar, Noisy) else rows
-        tableau = Tableaux(violations, position < size, ones, ones[0], None, ((self.candidates, 1),))
-        log_p = self.grammar.log_probabilities(weights, tableau, Context(ones, weights))
-        if lessons.first_parse is None:
-            return jnp.sum(jnp.where(position == observed, log_p, 0))
-        is_parse = (window(lessons.first_parse) == observed) & (position < size)
-        return jax.nn.logsumexp(jnp.where(is_parse, log_p, -jnp.inf))
+        return cls(grammar, batch_size, recipe, optax.with_extra_args_support(optimizer))
 
     def step(self, lessons: Lessons, limits: Limits, weights: Array, state: Any, draws: Array) -> tuple[Array, Any]:
         """One learner's update, from a batch of draws."""
 
         def loss(weights: Array) -> Array:
-            value = -jnp.mean(jax.vmap(lambda draw: self.log_probability(weights, lessons, draw))(draws))
+            value = -lessons.loglik(self.grammar, weights, draws) / self.batch_size
             return value if limits.prior is None else value + limits.share * limits.prior.penalty(weights)
 
         value, gradient = jax.value_and_grad(loss)(weights)
@@ -147,22 +88,28 @@ def uniform(keys: Array, counters: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=32)
-def _programs(learner: Learner, stretch: int, device: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _programs(learner: Learner, device: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Two compiled functions: the learners' first optimiser states, and `advance`."""
 
-    def advance(lessons: Lessons, limits: Limits, keys: Array, carry: Any, span: Array) -> tuple[Any, Array]:
-        """Take the steps from ``span[0]`` up to ``span[1]``. Returns the new carry, and the weights after each."""
+    def advance(trail: Array, lessons: Lessons, limits: Limits, keys: Array, carry: Any, span: Array) -> Any:
+        """Take the steps from ``span[0]`` up to ``span[1]``, and return the trail and the new carry.
+
+        The trail is overwritten with the weights before each step, and after the last.
+        """
         step = jax.vmap(functools.partial(learner.step, lessons, limits))
 
-        def one(index: Array, loop: tuple[Any, Array]) -> tuple[Any, Array]:
-            (weights, state), tokens = loop[0], index * learner.batch_size + jnp.arange(learner.batch_size)
-            weights, state = step(weights, state, uniform(keys, tokens))
-            trail = lax.dynamic_update_index_in_dim(loop[1], weights, index - span[0], 0, allow_negative_indices=False)
-            return (weights, state), trail
+        def record(trail: Array, weights: Array, index: Array) -> Array:
+            return lax.dynamic_update_index_in_dim(trail, weights, index - span[0], 0, allow_negative_indices=False)
 
-        return lax.fori_loop(span[0], span[1], one, (carry, jnp.empty((stretch, *carry[0].shape))))
+        def one(index: Array, loop: tuple[Array, Any]) -> tuple[Array, Any]:
+            (weights, state), tokens = loop[1], index * learner.batch_size + jnp.arange(learner.batch_size)
+            # Recording the new weights instead would make the compiler work them out twice.
+            return record(loop[0], weights, index), step(weights, state, uniform(keys, tokens))
 
-    return jax.jit(jax.vmap(learner.optimizer.init)), compile_for(device, advance, is_heavy=True)
+        trail, carry = lax.fori_loop(span[0], span[1], one, (trail, carry))
+        return record(trail, carry[0], span[1]), carry
+
+    return jax.jit(jax.vmap(learner.optimizer.init)), compile_for(device, advance, is_heavy=True, donate=0)
 
 
 def simulate(
@@ -178,13 +125,8 @@ def simulate(
 
     `progress` hears how many learners' steps each call has taken.
     """
-    grammar, size, steps = learner.grammar, len(start), int(recorded[-1])
-    floats = (
-        grammar.rule.workspace(learner.candidates, size)
-        if isinstance(grammar, Noisy)
-        else learner.candidates * lessons.violations.values.shape[1]
-    )
-    floats = size + floats * learner.batch_size
+    size, steps = len(start), int(recorded[-1])
+    floats = size + lessons.floats(learner.grammar, learner.batch_size)
     seconds = 1e-9 * floats * steps
     threads = place(Costs(seconds / 3, 0, 0, 8 * floats), len(keys)).threads
     device = local_device(seconds * len(keys) / threads)
@@ -193,24 +135,25 @@ def simulate(
     stretch = int(
         np.clip(scale * CALL_FLOATS // (floats * width), 1, MAX_CALL_STEPS // (1 + width * size // 256 // scale) + 1)
     )
-    begin, advance = _programs(learner, stretch, device)
+    begin, advance = _programs(learner, device)
     history = np.empty((len(recorded), len(keys), size))
     with jax.enable_x64(True):
         lessons, limits, weights = jax.device_put((lessons, limits, np.tile(start, (width, 1))), device)
         first = weights, begin(weights)
 
-    def teach(group: int) -> Iterator[int]:
-        own, carry = history[:, group : group + width], first
-        padded = np.resize(keys[group : group + width], width)
-        for done in range(0, steps, stretch):
-            span = np.array([done, min(done + stretch, steps)])
+    def teach(groups: range) -> Iterator[int]:
+        with jax.enable_x64(True):
+            trail = jnp.zeros((stretch + 1, width, size), device=device)
+        for group, done in itertools.product(groups, range(0, steps, stretch)):
+            own, span = history[:, group : group + width], np.array([done, min(done + stretch, steps)])
+            if not done:
+                carry, padded = first, np.resize(keys[group : group + width], width)
             with jax.enable_x64(True):
-                carry, trail = advance(lessons, limits, padded, carry, span)
+                trail, carry = advance(trail, lessons, limits, padded, carry, span)
             kept = slice(*np.searchsorted(recorded, span, side="right"))
-            rows = slice(span[1] - done) if len(recorded) == steps else recorded[kept] - done - 1
+            rows = slice(1, span[1] - done + 1) if len(recorded) == steps else recorded[kept] - done
             own[kept] = np.asarray(trail)[rows, : own.shape[1]]
             yield int(span[1] - done) * own.shape[1]
 
-    groups = range(0, len(keys), width)
-    run_together([chain.from_iterable(map(teach, groups[thread::threads])) for thread in range(threads)], progress)
+    run_together([teach(range(0, len(keys), width)[thread::threads]) for thread in range(threads)], progress)
     return history

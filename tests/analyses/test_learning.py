@@ -6,6 +6,7 @@ from reference import Objective, simulate, tableaux
 from scipy.stats import chisquare, norm
 
 import maxent_jax as mx
+from maxent_jax.analyses import lessons
 from maxent_jax.core import gradual
 
 FRAME = simulate(3, sizes=(4, 3, 4, 2, 4, 4, 3, 4), constraints=4, weights=np.array([2.0, -0.7, 1.0, 0.3]))
@@ -110,3 +111,18 @@ def test_weights_that_blow_up_are_reported():
 def test_bad_arguments(options, message):
     with pytest.raises(mx.InputError, match=message):
         mx.learn(FRAME, **{"optimizer": optax.sgd(0.1)} | options)
+
+
+@pytest.mark.parametrize("has_parses", [False, True])
+def test_every_layout_of_the_lessons_teaches_the_same(monkeypatch, has_parses):
+    frame = simulate(3, [2, 4, 6, 4])
+    if has_parses:
+        frame = frame.assign(Hidden=frame["Output"], Output=frame.index // 2, Frequency=1 + frame.index // 2)
+
+    def history():
+        return mx.learn(frame, optax.sgd(0.2), steps=30, learners=3, batch_size=12, sigma=2).weights
+
+    counted = history()
+    for name, value in ("LEAST_COUNTED", 99), ("MAX_BYTE_CANDIDATES", 0), ("MAX_DENSITY", 1):
+        monkeypatch.setattr(lessons, name, value)
+        assert history() == pytest.approx(counted, abs=1e-12)
