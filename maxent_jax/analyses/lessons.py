@@ -31,16 +31,16 @@ def lay_out_lessons(problem: Problem, batch_size: int) -> Lessons:
     # Rows are rounded up so that new data seldom compile.
     room = (0, round_up(len(slots) + candidates, least=64, steps=1) - len(slots))
     counts = np.pad(compiled.counts[slots], room)
-    is_large = batch_size >= max(LEAST_COUNTED, len(compiled.row) / candidates / COUNTING_GAIN)
-    if is_large and not is_noisy and isinstance(compiled.data.violations, Dense):
-        return ByCount(Urn.of(counts, np.pad(slots, room)), compiled.data)
-
     violations: Any = table.violations[rows]
     violations -= np.repeat(np.minimum.reduceat(violations, firsts), sizes, axis=0)
     violations = np.pad(violations, (room, (0, 0)))
+    listed = Rows(violations, None) if is_noisy else _rows(violations, candidates)
+    is_large = batch_size >= LEAST_COUNTED and COUNTING_GAIN * batch_size * candidates >= len(compiled.row)
+    if is_large and not is_noisy and listed.constraints is None and isinstance(compiled.data.violations, Dense):
+        return ByCount(Urn.of(counts, np.pad(slots, room)), compiled.data)
     parses: Any = _first_parses(table, compiled.slot, rows, position, room)
     urn = Urn.of(counts, np.pad(np.stack([first, size, position], 1), (room, (0, 0))))
-    return ByToken(urn, Rows(violations, None) if is_noisy else _rows(violations, candidates), parses, candidates)
+    return ByToken(urn, listed, parses, candidates)
 
 
 def _rows(violations: Any, candidates: int) -> Rows:

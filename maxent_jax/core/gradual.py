@@ -22,7 +22,7 @@ from maxent_jax.core.threads import run_together
 
 STEP_FLOATS = 2**15
 """On a CPU, learners go in groups whose steps touch about this many numbers, and so stay in the cache."""
-CALL_FLOATS = 2**22
+CALL_FLOATS = 2**21
 """The numbers that one compiled call works through: milliseconds' worth, since it cannot be interrupted."""
 MAX_CALL_STEPS = 2048
 

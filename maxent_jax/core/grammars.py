@@ -1,5 +1,6 @@
 """Grammars: weights and violations to log probabilities, and the curvature of their likelihood."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +30,11 @@ class Context(NamedTuple):
 def weigh(counts: Array, log_p: Array) -> Array:
     """The log likelihood `sum(counts * log_p)`, in which an unobserved impossible candidate adds 0, not NaN."""
     return jnp.sum(counts * jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
+
+
+def weigh_terms(tally: tuple[Array, ...], terms: tuple[Array, ...]) -> Array:
+    """The log likelihood from `Grammar.tally` and `Grammar.terms`. It has no derivative with respect to the counts."""
+    return functools.reduce(jnp.add, (jnp.sum(n * jnp.where(n == 0, 0, x)) for n, x in zip(tally, terms, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -166,5 +172,6 @@ def _normalise(score: Array, data: Tableaux, *, is_exact: bool = False) -> Itera
     else:
         is_safe = jnp.all(jnp.abs(fixed) < 0.7 * math.log(jnp.finfo(score.dtype).max))
         shifts = update_if(~is_safe, highest, [jnp.zeros(count, score.dtype) for _, count in data.classes])
-    for block, shift in zip(data.blocks(jnp.where(data.is_candidate, score, -jnp.inf)), shifts, strict=True):
-        yield shift, block - shift[None], sum_candidates(jnp.exp(block - shift[None]))
+    for block, mask, shift in zip(data.blocks(score), data.blocks(data.is_candidate), shifts, strict=True):
+        shifted = jnp.where(mask, block - shift[None], -jnp.inf)
+        yield shift, shifted, sum_candidates(jnp.exp(shifted))

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.arrays import Dense, Tableaux
-from maxent_jax.core.grammars import Grammar, weigh
+from maxent_jax.core.grammars import Grammar, weigh_terms
 from maxent_jax.core.implicit import widen
 from maxent_jax.core.kernels import product
 from maxent_jax.core.noisy_grammar import Noisy
@@ -114,7 +114,7 @@ class ByCount(NamedTuple):
         )
         padded, context = widen(weights, self.data)
         terms = grammar.terms(padded, self.data, context)
-        return functools.reduce(jnp.add, map(weigh, grammar.tally(counts, self.data), terms))
+        return weigh_terms(grammar.tally(counts, self.data), terms)
 
 
 Lessons = ByToken | ByCount

@@ -21,7 +21,7 @@ from jax import Array, lax
 
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.curvature import MAX_CONVEXIFIED, MAX_DRIFT, Curvature
-from maxent_jax.core.grammars import Context, Grammar, weigh
+from maxent_jax.core.grammars import Context, Grammar, weigh_terms
 from maxent_jax.core.hopping import hop
 from maxent_jax.core.kernels import product, update_if
 from maxent_jax.core.pieces import Piece, find_piece
@@ -207,7 +207,7 @@ class _Fit:
         terms, pull_back = jax.vjp(lambda w: self.grammar.terms(w, self.data, self.context), weights)
 
         def total(tally: tuple[Array, ...]) -> tuple[Array, Array]:
-            return functools.reduce(jnp.add, map(weigh, tally, terms)), pull_back(tally)[0]
+            return weigh_terms(tally, terms), pull_back(tally)[0]
 
         value, slope = total(self.tallies[0])
         score, tilt = update_if(self.is_scored, lambda: total(self.tallies[1]), (0 * self.spread[0], 0 * self.spread))
