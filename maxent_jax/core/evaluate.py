@@ -24,7 +24,7 @@ def _log_probabilities(grammar: Grammar, device: Any) -> Callable[..., jax.Array
 
         return jax.lax.map(lambda pair: one(*pair), (weights, present))
 
-    return compile_for(device, several)
+    return compile_for(device, several, is_alone=True)
 
 
 def log_probabilities(
@@ -51,7 +51,7 @@ def _information(grammar: Grammar, device: Any) -> Callable[..., jax.Array]:
     def matrix(data: Tableaux, weights: jax.Array, counts: jax.Array, present: jax.Array) -> jax.Array:
         return grammar.information(weights, counts, data, Context(present, weights))
 
-    return compile_for(device, matrix)
+    return compile_for(device, matrix, is_alone=True)
 
 
 def information(

@@ -11,8 +11,9 @@ from jax import Array, lax
 from jaxtyping import Bool, Float
 
 from maxent_jax.core.noisy import cones, sobol
+from maxent_jax.core.noisy.bounds import tightest_bounds
 from maxent_jax.core.noisy.cones import Rows
-from maxent_jax.core.noisy.gaussian import UNBOUNDED, draw_between, log_cdf, mills
+from maxent_jax.core.noisy.gaussian import draw_between, log_cdf, mills
 from maxent_jax.core.noisy.shared import (
     CANDIDATES_AT_ONCE,
     Mask,
@@ -190,7 +191,7 @@ def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest
     def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], None]:
         values, log_weight = state
         index, slope, side, centre, tilt, uniform = inputs
-        lower, upper = _bounds(values, slope, side)
+        lower, upper = tightest_bounds(values, slope, side)
         draw, log_mass = draw_between(lower - centre, upper - centre, uniform)
         return (values.at[index].set(centre + draw), log_weight + log_mass - tilt * (draw + 0.5 * tilt)), None
 
@@ -201,13 +202,3 @@ def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest
     # A cone so thin that every point misses it is credited with one point, at the density of its likeliest place.
     missed = -0.5 * jnp.sum((likeliest - means) ** 2)
     return jnp.where(is_hit, estimate, missed) - math.log(points)
-
-
-# Redoing this in the reverse pass is faster than storing a bound for every row, variable and point.
-@jax.checkpoint
-def _bounds(values: Float[Array, "variable point"], slope: Array, side: Array) -> tuple[Array, Array]:
-    """The tightest lower and upper bounds on the next variable."""
-    bounds = matmul(slope, values)
-    lower = jnp.max(jnp.where(side[:, None] > 0, bounds, -UNBOUNDED), axis=0)
-    upper = jnp.min(jnp.where(side[:, None] < 0, bounds, UNBOUNDED), axis=0)
-    return lower, upper
