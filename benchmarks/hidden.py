@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import threadpoolctl
 
 import maxent_jax as mx
 from benchmarks import data
 from benchmarks.loops import RaggedLoss, quasi_newton
-from benchmarks.timing import timed
+from benchmarks.timing import on_one_thread, taking_turns
 
 STARTS, SIGMA = 50, 10
 
@@ -49,9 +48,9 @@ def main():
     for name, (frame, shape) in cases.items():
         frame = stand_in(*shape) if frame is None else frame
         ours = partial(mx.optimize_weights, frame, sigma=SIGMA, starts=STARTS)
-        first, (warm, model) = timed(ours, 1)[0], timed(ours)
-        with threadpoolctl.threadpool_limits(1):
-            seconds, best = timed(partial(scipy_starts, frame))
+        (first, _), (warm, seconds), (model, best) = taking_turns(
+            [ours, on_one_thread(partial(scipy_starts, frame))], 9
+        )
         objective = (model.weights**2).sum() / (2 * SIGMA**2) - model.loglik
         print(
             f"{name:6}{len(frame):6} parses  first {first:5.2f} s  warm {warm:6.3f} s  SciPy {seconds:6.3f} s"

@@ -10,12 +10,11 @@ import warnings
 from functools import partial
 
 import numpy as np
-import threadpoolctl
 
 import maxent_jax as mx
 from benchmarks.data import hungarian, shona, simulated
 from benchmarks.loops import Loss, newton, quasi_newton
-from benchmarks.timing import timed
+from benchmarks.timing import on_one_thread, taking_turns
 
 SIMULATIONS, SAMPLE = 10_000, 256
 
@@ -28,10 +27,8 @@ def arrays(frame, candidates):
 
 def race(name, ours, loop, share, error):
     """`loop(solver)` makes `share` of the fits and returns their objectives, which `error` compares with ours."""
-    first, _ = timed(ours, 1)
-    warm, result = timed(ours)
-    with threadpoolctl.threadpool_limits(1):
-        seconds, values = zip(*(timed(partial(loop, solver)) for solver in (newton, quasi_newton)), strict=True)
+    loops = [on_one_thread(partial(loop, solver)) for solver in (newton, quasi_newton)]
+    (first, *_), (warm, *seconds), (result, *values) = taking_turns([ours, *loops], 7)
     seconds = np.array(seconds) / share
     print(
         f"{name:34} first {first:5.2f} s  warm {warm:6.3f} s  Newton {seconds[0]:7.3f} s  L-BFGS-B {seconds[1]:7.3f} s"

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+import threadpoolctl
+
 
 def timed(call, repeats=3):
     """The least time of several calls, and the last result."""
@@ -21,6 +23,11 @@ def taking_turns(calls, repeats):
     first, results = zip(*(timed(call, 1) for call in calls), strict=True)
     rounds = [[timed(call, 1)[0] for call in calls] for _ in range(repeats)]
     return first, [min(seconds) for seconds in zip(*rounds, strict=True)], results
+
+
+def on_one_thread(call):
+    """The call with one BLAS thread, which suits the baselines best. The libraries are found outside its time."""
+    return threadpoolctl.ThreadpoolController().wrap(limits=1)(call)
 
 
 def peak_megabytes():

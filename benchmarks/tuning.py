@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 import optax
 import pandas as pd
-import threadpoolctl
 
 import maxent_jax as mx
 from benchmarks.data import shona
-from benchmarks.timing import taking_turns
+from benchmarks.timing import on_one_thread, taking_turns
 
 RATE = 0.1
 RANGES = (0.5, 100), (0.1, 1000)
@@ -63,12 +62,11 @@ def numpy_learners(arrays, steps, learners, batch_size):
     # Measured from the observed candidate, expected violations are the whole gradient.
     relative = (violations[:, None] - violations[:, :, None]).reshape(-1, candidates, size)
     weights, history = np.zeros((learners, size)), np.empty((steps, learners, size))
-    with threadpoolctl.threadpool_limits(1):
-        for step, drawn in enumerate(tokens):
-            seen = relative.take(drawn, axis=0).reshape(learners, -1, size)
-            mass = np.exp(-(seen @ weights[..., None])).reshape(learners, batch_size, candidates)
-            mass *= RATE / batch_size / np.einsum("lbc->lb", mass)[..., None]
-            weights = np.maximum(weights + (mass.reshape(learners, 1, -1) @ seen)[:, 0], 0, out=history[step])
+    for step, drawn in enumerate(tokens):
+        seen = relative.take(drawn, axis=0).reshape(learners, -1, size)
+        mass = np.exp(-(seen @ weights[..., None])).reshape(learners, batch_size, candidates)
+        mass *= RATE / batch_size / np.einsum("lbc->lb", mass)[..., None]
+        weights = np.maximum(weights + (mass.reshape(learners, 1, -1) @ seen)[:, 0], 0, out=history[step])
     return history
 
 
@@ -79,20 +77,19 @@ def counting_learners(arrays, steps, learners, batch_size):
     urn = np.repeat(np.arange(counts.size) * learners, counts.astype(int))
     tokens = urn[np.random.default_rng(1).integers(len(urn), size=(steps, batch_size, learners))] + np.arange(learners)
     weights, history = np.zeros((learners, size)), np.empty((steps, learners, size))
-    with threadpoolctl.threadpool_limits(1):
-        for step, drawn in enumerate(tokens):
-            seen = np.bincount(drawn.ravel(), minlength=counts.size * learners).reshape(candidates, tableaux, learners)
-            mass = np.exp(-flat @ weights.T).reshape(seen.shape)
-            excess = (mass * (seen.sum(0) / mass.sum(0)) - seen).reshape(-1, learners)
-            weights = np.maximum(weights + RATE / batch_size * (excess.T @ flat), 0, out=history[step])
+    for step, drawn in enumerate(tokens):
+        seen = np.bincount(drawn.ravel(), minlength=counts.size * learners).reshape(candidates, tableaux, learners)
+        mass = np.exp(-flat @ weights.T).reshape(seen.shape)
+        excess = (mass * (seen.sum(0) / mass.sum(0)) - seen).reshape(-1, learners)
+        weights = np.maximum(weights + RATE / batch_size * (excess.T @ flat), 0, out=history[step])
     return history
 
 
 def learn(name, frame, steps, learners, batch_size=1):
     loops = (numpy_learners, counting_learners)[: 1 + (batch_size > 1)]
-    calls = [partial(loop, mx.to_arrays(frame), steps, learners, batch_size) for loop in loops]
+    calls = [on_one_thread(partial(loop, mx.to_arrays(frame), steps, learners, batch_size)) for loop in loops]
     own = partial(mx.learn, frame, optax.sgd(RATE), steps=steps, learners=learners, batch_size=batch_size)
-    (first, *_), (warm, *others), (ours, *_, theirs) = taking_turns([own, *calls], 5)
+    (first, *_), (warm, *others), (ours, *_, theirs) = taking_turns([own, *calls], 7)
     times = f"first {first:5.2f} s  warm {warm:7.4f} s  NumPy {min(others):7.4f} s  {min(others) / warm:5.1f}x"
     ours, theirs = ours.weights[:, -1], theirs[-1]
     error = np.sqrt((ours.var(0) + theirs.var(0)) / learners) + 1e-12

@@ -56,3 +56,15 @@ def test_a_search_of_redundant_constraints_ends_at_the_optimum(factor):
         assert truth(search.weights[point, 0]) <= truth(best) + allowed_gap(truth(best))
         score = search.held_out[0] @ truth.log_probabilities(best)
         assert search.fold_scores.iloc[point, 0] == approx(score, abs=1e-4 + 1e-8 * abs(score))
+
+
+def test_a_rare_constraint_is_told_from_a_redundant_one_and_diverges_alone():
+    """Ridges are first sought in a sample of the tableaux, which misses the rare violation."""
+    frame = simulate(2, SIZES, 11)
+    rare = frame.index == frame.index[frame["Frequency"] == 0][5]
+    frame = frame.assign(C0=frame["C1"] + frame["C2"], C3=frame["C4"] + rare)
+    with pytest.warns(mx.DivergenceWarning):
+        model = mx.optimize_weights(frame, allow_negative_weights=True)
+    assert (model.rank, model.divergent, model.uncertainty.ridges) == (10, ["C3", "C4"], [["C0", "C1", "C2"]])
+    plain = mx.optimize_weights(frame, constraints=["C0", "C1", "C2", "C5"], allow_negative_weights=True)
+    assert plain.weights["C0"] == approx(plain.weights["C1"] + plain.weights["C2"])  # The least norm on the ridge.
