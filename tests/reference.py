@@ -26,6 +26,12 @@ def simulate(seed, sizes=(4,) * 8, constraints=6, density=0.6, tokens=40, weight
     return frame
 
 
+def categorical(frame, weights):
+    """The same tableaux with one token each, on the best candidate."""
+    harmony = frame.iloc[:, 3:] @ weights
+    return frame.assign(Frequency=1 * frame.index.isin(harmony.groupby(frame["Input"]).idxmin()))
+
+
 class Objective:
     """Minus the log likelihood plus a Gaussian penalty, for a frame whose inputs are all distinct."""
 

@@ -37,7 +37,7 @@ class Escape:
         scaled = [Ridge(part, np.linalg.qr(ways / self._unit[part, None]).Q) for part, ways in self.ridges]
         self._basis = spanning(scaled, len(self._unit))
         harm = contrasts(compiled, lost, kept, self._basis * self._unit[:, None])
-        self._harm = np.unique(np.round(harm, 10), axis=0)
+        self._harm = np.unique(np.round(harm, 12), axis=0)
         self._found: dict[bytes, np.ndarray | None] = {}
 
     def direction(self, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray | None:
@@ -56,17 +56,21 @@ class Escape:
         # The directions allowed form a cone. Its nearest point to the sum of the gains is 0 unless some can rise.
         walls = _unit_rows(np.vstack([self._harm, self._basis[~may_fall], -self._basis[~may_rise]]))
         aim = gains.sum(0)
-        nearest = aim + nnls(walls.T, -aim, maxiter=100 * len(walls))[0] @ walls
-        if np.linalg.norm(nearest) < 1e-9 * max(len(gains), 1000):
+        # Pushing costs a little, or walls that are opposite but for rounding could together push in any direction.
+        system = np.vstack([walls.T, np.full(len(walls), 1e-6)])
+        nearest = aim + nnls(system, np.append(-aim, 0), maxiter=100 * len(walls))[0] @ walls
+        if np.linalg.norm(nearest) < 1e-5 + 1e-9 * len(gains):
             return None
         direction = self._basis @ nearest / np.abs(nearest).max()
-        direction[(np.abs(direction) < 1e-9) | np.where(direction < 0, ~may_fall, ~may_rise)] = 0
+        direction[(np.abs(direction) < 1e-6) | np.where(direction < 0, ~may_fall, ~may_rise)] = 0
         return direction * self._unit
 
     def _stuck(self, doubted: np.ndarray, may_fall: np.ndarray, may_rise: np.ndarray) -> np.ndarray:
         """Which of the `doubted` weights, each bounded on one side, no endless direction moves."""
         outward = self._basis * np.where(may_rise, 1, -1)[:, None]
         while (direction := self._search(outward[doubted], may_fall, may_rise)) is not None:
+            if not direction[doubted].any():
+                break
             doubted = doubted & (direction == 0)
         return doubted
 
@@ -85,7 +89,9 @@ class Escape:
             is_divergent[~is_divergent.any(1)] = direction != 0
         if np.isfinite(upper[lower < upper]).any():
             for row in weights:
-                while (direction := self.direction(may_fall, row < upper)) is not None:
+                for _ in range(10 * len(row)):
+                    if (direction := self.direction(may_fall, row < upper)) is None:
+                        break
                     room = np.full(len(row), np.inf)
                     np.divide(upper - row, direction, out=room, where=direction > 0)
                     if np.isinf(room.min()):

@@ -25,7 +25,7 @@ from maxent_jax.core.batch import solve
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.noisy_grammar import Noisy
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Setting, Solution
+from maxent_jax.core.state import Setting, Solution
 from maxent_jax.core.tolerance import PRECISE
 from maxent_jax.errors import ConvergenceWarning, InputError
 from maxent_jax.files import load_table

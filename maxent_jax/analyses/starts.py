@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
-from maxent_jax.core.solver import Solution
+from maxent_jax.core.state import Solution
 from maxent_jax.core.tolerance import fit_tolerance
 
 DEFAULT_STARTS = 16

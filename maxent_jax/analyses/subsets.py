@@ -57,6 +57,12 @@ class Judge:
         """The scores of the subsets (subset, constraint), and their weights on all the data."""
         problem, priors = self.problem, stack([self.prior], present.shape[1])
         fits = problem.fit(priors, present=present, start=start, likelihood_only=True, progress=progress)
+        if start is not None and (is_lost := ~fits.converged[:, 0] & (fits.loglik[:, 0] != -np.inf)).any():
+            # Weights that diverge in one subset can be a hopeless start for another.
+            zero = np.zeros((is_lost.sum(), present.shape[1]))
+            again = problem.fit(priors, present=present[is_lost], start=zero, likelihood_only=True)
+            for name in ("weights", "loglik", "shortfall"):
+                getattr(fits, name)[is_lost] = getattr(again, name)
         weights, is_possible = fits.weights[:, 0], fits.loglik[:, 0] != -np.inf
         # Under NHG no weights can save a candidate that lies between its rivals, which is a result and no failure.
         loglik, shortfall = fits.loglik[:, 0], np.where(is_possible, fits.shortfall[:, 0], 0)

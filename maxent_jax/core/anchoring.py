@@ -16,7 +16,8 @@ from jax import Array, lax
 from maxent_jax.core.arrays import Dense, Tableaux
 from maxent_jax.core.grammars import Context, Grammar, MaxEnt, weigh
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, minimise
+from maxent_jax.core.solver import minimise
+from maxent_jax.core.state import Effort, Memory, Setting, Solution, blank_memory
 from maxent_jax.core.tolerance import fit_tolerance
 
 MAX_ANCHORS = 100

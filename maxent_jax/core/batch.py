@@ -15,7 +15,7 @@ from maxent_jax.core.grammars import Grammar, MaxEnt
 from maxent_jax.core.lane import Tile, follow
 from maxent_jax.core.placement import Costs, estimate_costs, place
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Effort, Setting, Solution
+from maxent_jax.core.state import Effort, Setting, Solution
 from maxent_jax.core.threads import run_together
 from maxent_jax.core.tiling import Sizes, cut
 

@@ -38,6 +38,11 @@ def sum_candidates(block: Array) -> Array:
     return block.sum(-2) if block.shape[-2] > 8 else functools.reduce(jnp.add, jnp.unstack(block, axis=-2))
 
 
+def row(array: Array, index: Array) -> Array:
+    """``array[index]`` for an index that is not negative, without the code to wrap one that is."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
 def _columns(array: Array, start: Array | int, length: int) -> Array:
     return lax.dynamic_slice_in_dim(array, start, length, array.ndim - 1, allow_negative_indices=False)
 
@@ -95,14 +100,13 @@ def weighted_sums(matrix: Array, p: Array, first: int, candidates: int, tableaux
 @jax.custom_vjp
 def combine_bytes(weights: Array, matrix: Array) -> Array:
     """``weights @ matrix`` for a matrix of bytes, which a matrix product would first widen in full."""
+    passes = max(2, math.ceil(len(matrix) / 16))
+    padded = jnp.pad(weights, (0, -len(weights) % passes))  # An index past the last row reads that row, at weight 0.
 
     def term(k: Array) -> Array:
-        weight, row = (
-            lax.dynamic_index_in_dim(x, k, 0, False, allow_negative_indices=False) for x in (weights, matrix)
-        )
-        return weight * row
+        return row(padded, k) * row(matrix, k)
 
-    return _add_up(term, len(matrix), jnp.zeros(matrix.shape[1], weights.dtype), 16)
+    return _add_up(term, len(padded), jnp.zeros(matrix.shape[1], weights.dtype), len(padded) // passes)
 
 
 def _pull_back(matrix: Array, vector: Array) -> tuple[Array, None]:

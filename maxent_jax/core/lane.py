@@ -1,6 +1,6 @@
 """A lane: fits that run one after another in one compiled call, each warm-started from the one before."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +9,9 @@ from jax import Array, lax
 from maxent_jax.core.anchoring import fit
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
+from maxent_jax.core.kernels import row
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver import Effort, Memory, Setting, Solution, blank_memory, restart
-
-T = TypeVar("T")
+from maxent_jax.core.state import Effort, Memory, Setting, Solution, blank_memory, restart
 
 
 class Tile(NamedTuple):
@@ -26,12 +25,6 @@ class Tile(NamedTuple):
     """With a leading axis."""
     start: Array
     """(constraint,): stands for the setting before the first."""
-
-
-def _row(tree: T, index: Array) -> T:
-    return jax.tree.map(
-        lambda leaf: lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False), tree
-    )
 
 
 def _extrapolate(trail: Array) -> tuple[Array, Array]:
@@ -50,25 +43,25 @@ def follow(grammar: Grammar, capacity: int, data: Tableaux, tile: Tile, extent: 
 
     def along_priors(s: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         rows, previous = carry
-        setting = Setting(*_row(tile.tokens, s * extent[2]), *_row(tile.limits, s))
+        setting = Setting(*row(tile.tokens, s * extent[2]), *row(tile.limits, s))
         start = jnp.clip(jnp.where(jnp.isnan(setting.start), previous, setting.start), setting.lower, setting.upper)
 
         def one(p: Array, carry: tuple[Array, Memory, Array]) -> tuple[Array, Memory, Array]:
             rows, memory, trail = carry
-            prior = _row(tile.priors, p)
+            prior = jax.tree.map(lambda leaf: row(leaf, p), tile.priors)
             if is_convex:
                 guess, is_good = _extrapolate(trail)
                 memory = restart(memory, jnp.clip(guess, setting.lower, setting.upper), is_good & effort.extrapolates)
             else:  # A warm start would make each optimum depend on the rest of the batch.
                 memory = blank_memory(prior, start)
             solution, memory = fit(grammar, data, setting, prior, effort, memory)
-            row = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
-            rows = lax.dynamic_update_index_in_dim(rows, row, s * extent[1] + p, 0, allow_negative_indices=False)
+            result = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
+            rows = lax.dynamic_update_index_in_dim(rows, result, s * extent[1] + p, 0, allow_negative_indices=False)
             return rows, memory, jnp.concatenate([solution.weights[None], trail[:-1]])
 
         first = rows, blank_memory(tile.priors, start), jnp.full((4, len(start)), jnp.nan, start.dtype)
         rows = lax.fori_loop(jnp.zeros_like(s), extent[1], one, first)[0]
-        return rows, _row(rows, s * extent[1])[: len(start)]
+        return rows, row(rows, s * extent[1])[: len(start)]
 
     rows = jnp.zeros((capacity, len(tile.start) + len(Solution._fields) - 1), tile.start.dtype)
     return lax.fori_loop(jnp.zeros_like(extent[0]), extent[0], along_priors, (rows, tile.start))[0]

@@ -17,7 +17,7 @@ from maxent_jax.core.grammars import Grammar, MaxEnt
 from maxent_jax.core.implicit import Objective, loglik, optimum, widen
 from maxent_jax.core.named_grammars import grammar_named
 from maxent_jax.core.priors import Gaussian, Prior
-from maxent_jax.core.solver import Effort, Setting, blank_memory
+from maxent_jax.core.state import Effort, Setting, blank_memory
 from maxent_jax.errors import InputError
 
 AIM = 1e-6

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import pytest
 from pytest import approx
-from reference import Objective, allowed_gap, simulate
+from reference import Objective, allowed_gap, categorical, simulate
 
 import maxent_jax as mx
 from maxent_jax.core.arrays import Dense
@@ -68,3 +68,11 @@ def test_a_rare_constraint_is_told_from_a_redundant_one_and_diverges_alone():
     assert (model.rank, model.divergent, model.uncertainty.ridges) == (10, ["C3", "C4"], [["C0", "C1", "C2"]])
     plain = mx.optimize_weights(frame, constraints=["C0", "C1", "C2", "C5"], allow_negative_weights=True)
     assert plain.weights["C0"] == approx(plain.weights["C1"] + plain.weights["C2"])  # The least norm on the ridge.
+
+
+def test_categorical_data_converge_although_every_step_is_long():
+    frame = categorical(simulate(0, [16] * 700, 16), np.random.default_rng(0).exponential(1, 16))
+    with pytest.warns(mx.DivergenceWarning):
+        model = mx.optimize_weights(frame)
+    assert model.converged
+    assert Objective(frame)(model.weights) < 1e-6
