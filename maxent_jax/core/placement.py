@@ -30,6 +30,8 @@ class Costs(NamedTuple):
     curvature: float
     factor: float
     lane_bytes: int
+    is_cold: bool = False
+    """Whether each fit starts far from its optimum."""
 
     @property
     def is_light(self) -> bool:
@@ -43,7 +45,7 @@ class Costs(NamedTuple):
 
     @property
     def fit(self) -> float:
-        return 3 * self.evaluation + (self.curvature + self.factor) / 2
+        return (3 * self.evaluation + (self.curvature + self.factor) / 2) * (4 if self.is_cold else 1)
 
 
 class Placement(NamedTuple):
@@ -74,8 +76,8 @@ def estimate_costs(grammar: Grammar, data: Tableaux) -> Costs:
     else:
         pairs = data.violations.entry_pairs.shape[1] + data.violations.cell_pairs.shape[1]
         evaluation, curvature, floats = 5e-9 * (slots + len(data.violations.value)), 3e-9 * (pairs + size**2), pairs
-    overhead = 1e-5 + 1e-9 * size**2
-    return Costs(evaluation + overhead, curvature, 2e-11 * size**3 + 3e-9 * size**2, 8 * (3 * floats + 8 * size**2))
+    overhead, factor = 1e-5 + 1e-9 * size**2, 2e-11 * size**3 + 3e-9 * size**2
+    return Costs(evaluation + overhead, curvature, factor, 8 * (3 * floats + 8 * size**2), not grammar.is_convex(data))
 
 
 def _cores() -> int:

@@ -34,8 +34,6 @@ MAX_ITERATIONS = 300
 ROUGH_ITERATIONS = 6
 """For a fit that only supplies another with its start."""
 MAX_POLISH = 12
-LONG_STEP = 1.5
-"""After a step of this reach the fit is unlikely to end at once, so it can do without exact curvature."""
 MARGIN = 0.5
 """The share of the promised tolerance that a fit aims at, since its error is an estimate."""
 UNDAMPED = 1e4
@@ -166,10 +164,9 @@ class _Fit:
         is_due = (drift > MAX_DRIFT) | ((drift > 0) & (is_damped | (known.waste >= self.effort.renewal_cost)))
         is_far = is_updated = jnp.zeros((), bool)
         if self.effort.secants is not None:
-            is_far = ~(self.reach(loop.trial - last.weights) <= LONG_STEP)
-            is_far &= (
-                ~(loop.promised <= fit_tolerance(point.values[0])) | loop.is_concave
-            )  # On a tail all steps are long.
+            # After a long step a fit is unlikely to end at once, except on a tail, where there is nothing left to gain.
+            is_spent = (loop.promised <= fit_tolerance(point.values[0])) & ~loop.is_concave
+            is_far = ~(self.reach(loop.trial - last.weights) <= MAX_DRIFT) & ~is_spent
             is_far |= jnp.isinf(drift) & (not self.grammar.is_convex(self.data))
             secant = point.weights - last.weights, last.slopes[0] - point.slopes[0]
             known, is_updated = known.along_secant(is_far & (known.waste <= self.effort.secants), *secant)
