@@ -218,4 +218,6 @@ class Problem:
         # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
         data = compiled.data if grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
         report = progress if starts is None else lambda fits: progress(fits / starts)
-        return solve(grammar, data, padded, priors, aim=aim, size=size, progress=report)
+        # Elsewhere equal optima are not alike: on a plateau, the least weights win.
+        rivals = starts if data.parses is not None and priors.convex and grammar.follows_harmony else None
+        return solve(grammar, data, padded, priors, aim=aim, size=size, rivals=rivals, progress=report)

@@ -7,15 +7,13 @@ import numpy as np
 from maxent_jax.core.arrays import Tableaux
 from maxent_jax.core.grammars import Grammar
 from maxent_jax.core.state import Solution
-from maxent_jax.core.tolerance import fit_tolerance
+from maxent_jax.core.tolerance import SAME_OPTIMUM, fit_tolerance
 
 DEFAULT_STARTS = 16
 RUGGED_STARTS = 128
 """For hidden structure on which the default starts end at more than two optima, and so may have missed some."""
 SAMPLED_STARTS = 4
 """Sampling is dear, and without hidden structure the poorer optima are plateaus that small starts avoid."""
-SAME = 100
-"""Objectives within this many tolerances belong to one optimum."""
 
 
 def default_starts(grammar: Grammar, data: Tableaux) -> int:
@@ -66,10 +64,12 @@ def best_of_starts(grammar: Grammar, data: Tableaux, found: Solution, starts: in
         rank += 0.5 - 0.5 / (1 + np.floor(np.abs(every.weights).max(-1, initial=0) / 2))
     rank = np.where(objective <= least + slack, rank, 2)
     chosen = np.arange(len(rank))[:, None], rank.argmin(1), np.arange(rank.shape[2])
-    return Solution(*(field[chosen] for field in every)), (objective <= least + SAME * slack).sum(1)
+    return Solution(*(field[chosen] for field in every)), (objective <= least + SAME_OPTIMUM * slack).sum(1)
 
 
 def is_rugged(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> np.ndarray:
     """(setting,): whether the starts of some fit ended at more than two optima."""
     objective = np.sort(np.nan_to_num(found.objective).reshape(-1, starts, found.objective.shape[1]), axis=1)
-    return np.any(np.sum(np.diff(objective, axis=1) > SAME * tolerance(grammar, data, objective[:, 1:]), 1) > 1, 1)
+    return np.any(
+        np.sum(np.diff(objective, axis=1) > SAME_OPTIMUM * tolerance(grammar, data, objective[:, 1:]), 1) > 1, 1
+    )

@@ -82,6 +82,7 @@ def solve(
     *,
     aim: float,
     size: int,
+    rivals: int | None,
     progress: Callable[[int], object],
 ) -> Solution:
     """Fit in float64, and return NumPy arrays with leading axes (setting, prior).
@@ -89,6 +90,7 @@ def solve(
     Each field of `settings` has a leading axis; a shorter one has each row repeated to fill the longest. Each leaf of
     `priors` has a leading axis too.
     `aim` is the multiple of the promised tolerance to end at. Only the first `size` weights are kept.
+    Of each run of `rivals` settings, which differ only in their starts, those that repeat an optimum may stop short.
     `progress` hears of each finished group of fits.
     """
     count, width = max(len(field) for field in settings), len(data.spread)
@@ -136,6 +138,7 @@ def solve(
                     gather(settings[2:], s, count, tiling.room.settings),
                     jax.tree.map(lambda leaf, p=p: gather([leaf], p, len(order), tiling.room.priors)[:, :, 0], priors),
                     np.where(stretch[:, None] == 0, first, last),
+                    None if rivals is None else (s[:, :1] + np.arange(tiling.room.settings)) % rivals > 0,
                 )
             )
             with jax.enable_x64(True):

@@ -28,7 +28,7 @@ from maxent_jax.core.pieces import Piece, find_piece
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.state import Effort, Memory, Point, Setting, Solution, blank_memory
 from maxent_jax.core.step import Step, box_step, times
-from maxent_jax.core.tolerance import fit_tolerance
+from maxent_jax.core.tolerance import SAME_OPTIMUM, fit_tolerance
 
 MAX_ITERATIONS = 300
 ROUGH_ITERATIONS = 6
@@ -123,9 +123,12 @@ class _Fit:
         return _Loop(memory, proposal.trial, promised, radius, is_concave, loop.iterations_left - 1, polished, solution)
 
     def is_unfinished(self, loop: _Loop) -> Array:
-        is_hopeless = jnp.isneginf(loop.solution.loglik)
+        is_pointless = jnp.isneginf(loop.solution.loglik)
+        if (record := loop.memory.record) is not None:
+            gap, near = loop.solution.objective - record, SAME_OPTIMUM / 2 * fit_tolerance(record)
+            is_pointless |= (gap >= 0) & (gap < near) & (loop.promised > 0) & (loop.promised < 2 * near)
         goal = MARGIN * jnp.where(loop.polished < MAX_POLISH, self.effort.aim, 1)
-        return ~(loop.solution.shortfall <= goal) & (loop.iterations_left > 0) & ~is_hopeless
+        return ~(loop.solution.shortfall <= goal) & (loop.iterations_left > 0) & ~is_pointless
 
     def length(self, move: Array) -> Array:
         return jnp.max(self.spread * jnp.abs(move))

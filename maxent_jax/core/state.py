@@ -61,6 +61,8 @@ class Memory(NamedTuple):
     curvature: Curvature
     added: Array  # the prior's curvature and the damping, as they are in the factor
     factor: Factor
+    record: Array | None = None
+    """The least objective that other starts have reached, if this fit may stop once it has all but matched it."""
 
 
 def blank_memory(prior: Prior, start: Array) -> Memory:

@@ -6,6 +6,8 @@ import numpy as np
 
 PRECISE = 1e-4
 """The share of the tolerance to aim at where users read the weights, whose error goes with its root."""
+SAME_OPTIMUM = 100
+"""Starts whose objectives are within this many tolerances have found one optimum."""
 
 
 def fit_tolerance(objective: Any) -> Any:

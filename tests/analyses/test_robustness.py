@@ -125,3 +125,12 @@ def test_a_rugged_hidden_likelihood_gets_more_starts_unless_told_how_many():
     assert (by_default.starts, told.starts) == (128, 16)
     assert by_default.loglik == approx(thorough.loglik, abs=1e-5)
     assert mx.optimize_weights(frame, sigma=0.01).starts == 16
+
+
+@pytest.mark.parametrize("starts", [1, 5])
+def test_equal_folds_of_hidden_structure_are_each_fitted_in_full(starts):
+    frame = with_parses(0)
+    folds = mx.cross_validate(frame, sigma_values=[1]).held_out[[0] * 6]
+    search = mx.cross_validate(frame, sigma_values=[1, 3], folds=folds, starts=starts)
+    assert search.converged.all()
+    assert np.ptp(search.fold_scores.to_numpy(), axis=1).max() < 1e-9
