@@ -90,7 +90,9 @@ def learn(name, frame, steps, learners, batch_size=1):
     calls = [on_one_thread(partial(loop, mx.to_arrays(frame), steps, learners, batch_size)) for loop in loops]
     own = partial(mx.learn, frame, optax.sgd(RATE), steps=steps, learners=learners, batch_size=batch_size)
     (first, *_), (warm, *others), (ours, *_, theirs) = taking_turns([own, *calls], 7)
-    times = f"first {first:5.2f} s  warm {warm:7.4f} s  NumPy {min(others):7.4f} s  {min(others) / warm:5.1f}x"
+    times = f"first {first:5.2f} s  warm {warm:7.4f} s"
+    for label, seconds in zip(("by token", "by count"), others, strict=False):
+        times += f"  NumPy {label} {seconds:7.4f} s {seconds / warm:4.1f}x"
     ours, theirs = ours.weights[:, -1], theirs[-1]
     error = np.sqrt((ours.var(0) + theirs.var(0)) / learners) + 1e-12
     gap = np.max(np.abs(ours.mean(0) - theirs.mean(0)) / error)
