@@ -55,9 +55,9 @@ def _get(rows: jax.Array) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def _effort(costs: Costs, devices: tuple[Any, ...], *, aim: float, is_alone: bool, is_wide: bool) -> Effort:
+def _effort(costs: Costs, devices: tuple[Any, ...], *, aim: float, is_one_fit: bool, is_wide: bool) -> Effort:
     """On the devices, which is what draws each call to them."""
-    renewal_cost = 0.0 if aim < 1 and is_alone else (costs.curvature + costs.factor) / costs.evaluation
+    renewal_cost = 0.0 if aim < 1 and is_one_fit else (costs.curvature + costs.factor) / costs.evaluation
     # Under vmap, one lane that measures the curvature makes all the others wait as long.
     secants = np.asarray(float(costs.secants)) if costs.secants and not is_wide else None
     fields: Any = np.asarray(aim, float), np.asarray(renewal_cost), secants, np.asarray(costs.is_light)
@@ -108,7 +108,7 @@ def solve(
     # Each lane takes a run of neighbouring tiles. Those that run out repeat the last.
     edges = np.arange(lanes * placement.threads + 1) * tiles // (lanes * placement.threads)
 
-    effort = _effort(costs, devices, aim=aim, is_alone=count * len(order) == 1, is_wide=placement.width > 1)
+    effort = _effort(costs, devices, aim=aim, is_one_fit=count * len(order) == 1, is_wide=placement.width > 1)
     # The noisy grammars gain little from a slower compilation, and lose many seconds to it.
     is_heavy = isinstance(grammar, MaxEnt) and not costs.is_light and count * len(order) > 1
     program = _program(grammar, tiling.capacity, devices, placement.width, is_heavy)
@@ -132,17 +132,15 @@ def solve(
             )
             s = np.minimum(group[:, None] * tiling.settings + np.arange(extent[0]), count - 1)
             p = order[np.minimum(stretch[:, None] * tiling.priors + np.arange(extent[1]), len(order) - 1)]
-            tile: Any = Tile._make(
-                (
-                    gather(settings[:2], s if has_own_tokens else s[:, :1], count, tiling.room.tokens),
-                    gather(settings[2:], s, count, tiling.room.settings),
-                    jax.tree.map(lambda leaf, p=p: gather([leaf], p, len(order), tiling.room.priors)[:, :, 0], priors),
-                    np.where(stretch[:, None] == 0, first, last),
-                    None if rivals is None else (s[:, :1] + np.arange(tiling.room.settings)) % rivals > 0,
-                )
+            fields: Any = (
+                gather(settings[:2], s if has_own_tokens else s[:, :1], count, tiling.room.tokens),
+                gather(settings[2:], s, count, tiling.room.settings),
+                jax.tree.map(lambda leaf, p=p: gather([leaf], p, len(order), tiling.room.priors)[:, :, 0], priors),
+                np.where(stretch[:, None] == 0, first, last),
+                None if rivals is None else (s[:, :1] + np.arange(tiling.room.settings)) % rivals > 0,
             )
             with jax.enable_x64(True):
-                tile = _put(tile, devices, "lane") if len(devices) > 1 else tile
+                tile = _put(Tile(*fields), devices, "lane") if len(devices) > 1 else Tile(*fields)
                 result = program(placed, tile, np.array([*extent, has_own_tokens], np.int32), effort)
                 rows = _get(result)[:, : math.prod(extent)].reshape(lanes, *extent, -1)
             ends = np.where(np.isfinite(rows[:, -1, :, :width]), rows[:, -1, :, :width], 0)
