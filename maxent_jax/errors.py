@@ -1,5 +1,9 @@
 """The errors and warnings that every layer raises."""
 
+import sys
+import warnings
+from pathlib import Path
+
 
 class InputError(ValueError):
     """Bad input. The message names the place and the cure."""
@@ -15,3 +19,16 @@ class ConvergenceWarning(FitWarning):
 
 class DivergenceWarning(FitWarning):
     """The data push some weights towards infinity."""
+
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the caller's own line, however deep in the package this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "functools"
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

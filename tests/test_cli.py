@@ -12,9 +12,9 @@ import pytest
 from pytest import approx
 
 import maxent_jax as mx
-from maxent_jax.analyses import messages
 from maxent_jax.cli import main
 from maxent_jax.cli.values import as_flags, by_constraint
+from maxent_jax.fitting import progress as messages
 
 
 @pytest.fixture(autouse=True)

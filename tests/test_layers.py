@@ -6,7 +6,7 @@ import pytest
 import maxent_jax
 
 PACKAGE = Path(maxent_jax.__file__).parent
-LAYERS = ["cli", "analyses", "display", "files", "tableaux", "core"]
+LAYERS = ["cli", "analyses", "results", "fitting", "display", "files", "tableaux", "core"]
 FORBIDDEN = {"core": {"pandas", "matplotlib"}, "tableaux": {"jax"}, "files": {"jax"}, "display": {"jax"}}
 
 

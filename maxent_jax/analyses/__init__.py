@@ -1,1 +1,1 @@
-"""The public analyses: a DataFrame in, a labelled result out."""
+"""One module for each public function: a DataFrame in, a labelled result out."""

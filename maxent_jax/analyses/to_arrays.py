@@ -1,34 +1,13 @@
 """Tableaux as the rectangular arrays that `maxent_jax.core` takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.files import load_table
-
-
-@dataclass(frozen=True, eq=False)
-class Arrays:
-    """The result of `to_arrays`. Tableaux and candidates keep their order, and padding comes last."""
-
-    violations: np.ndarray
-    """(tableau, candidate, constraint)."""
-    counts: np.ndarray
-    """(tableau, candidate). An output with several parses is counted on its first."""
-    is_candidate: np.ndarray
-    """(tableau, candidate): false on padding."""
-    first_parse: np.ndarray | None
-    """(tableau, candidate): the position of the first parse of the same output; None without hidden structure."""
-    constraints: list[str]
-    inputs: list[str]
-    """One a tableau."""
-    outputs: np.ndarray
-    """(tableau, candidate): labels, empty on padding."""
-    rows: np.ndarray
-    """(tableau, candidate): positions in the DataFrame, -1 on padding."""
+from maxent_jax.results.arrays import Arrays
 
 
 def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None) -> Arrays:

@@ -58,10 +58,10 @@ def _flat(table: Any) -> Any:
 
 
 def _render(outcome: Outcome, form: str, *, standalone: bool) -> bytes:
-    from maxent_jax.analyses.report import Report
     from maxent_jax.display.grid import html_document
     from maxent_jax.files import csv_text
     from maxent_jax.files.models import json_text
+    from maxent_jax.results.report import Report
 
     table = outcome.table if outcome.table.index.name is None else outcome.table.reset_index()
     shown = Report("", table) if outcome.text is None else outcome.text
@@ -109,7 +109,7 @@ def reports(*, saves: bool = False, plots: bool = False, formats: tuple[str, ...
         def run(**flags: Any) -> None:
             refuse_overwriting(_paths(flags, _READ), _paths(flags, _WRITTEN))
             flags["format"] = _choose_format(flags)
-            from maxent_jax.core.cache import use_compilation_cache
+            from maxent_jax.core.run.cache import use_compilation_cache
             from maxent_jax.files.atomic import write_atomically
             from maxent_jax.files.models import check_model_path
 

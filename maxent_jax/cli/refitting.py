@@ -49,7 +49,7 @@ def select(flags: Flags) -> Outcome:
 
 
 def _refits(weights: Any, title: str) -> Outcome:
-    from maxent_jax.analyses.report import Report
+    from maxent_jax.results.report import Report
 
     spread = weights.describe(percentiles=[0.025, 0.5, 0.975]).T.drop(columns=["count", "min", "max"])
     report = Report(f"{len(weights):,} {title}", spread.rename_axis("constraint"))

@@ -10,14 +10,17 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from maxent_jax.core import anchoring
-from maxent_jax.core.arrays import Dense, Parses, Tableaux
-from maxent_jax.core.compiler import compile_for
-from maxent_jax.core.grammars import Grammar, MaxEnt
-from maxent_jax.core.implicit import Objective, loglik, optimum, widen
-from maxent_jax.core.named_grammars import grammar_named
+from maxent_jax.core.data.linear_maps import Dense
+from maxent_jax.core.data.parses import Parses
+from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.grammars import grammar_named
+from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.priors import Gaussian, Prior
-from maxent_jax.core.state import Effort, Setting, blank_memory
+from maxent_jax.core.run.programs import compile_for
+from maxent_jax.core.solver import fisher_scoring
+from maxent_jax.core.solver.implicit import Objective, loglik, optimum, widen
+from maxent_jax.core.solver.state import Effort, Setting, blank_memory
 from maxent_jax.errors import InputError
 
 AIM = 1e-6
@@ -230,7 +233,7 @@ def _solver(grammar: Grammar, is_nested: bool) -> Callable[..., tuple[Array, Arr
         data, counts, prior, lower, upper = objective
         setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
         effort = Effort(jnp.asarray(AIM, start.dtype), jnp.zeros((), start.dtype), None, jnp.zeros((), bool))
-        solution, _ = anchoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
+        solution, _ = fisher_scoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
         return solution.weights, (solution.shortfall <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
 
     return jax.jit(solve) if is_nested else compile_for(jax.local_devices()[0], solve)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.arrays import Dense, Parses, Tableaux
+from maxent_jax.core.data.linear_maps import Dense
+from maxent_jax.core.data.parses import Parses
+from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.tableaux.merge import Merged, merge_tableaux
 from maxent_jax.tableaux.shapes import SMALL, padded_constraints, round_up, size_classes
 from maxent_jax.tableaux.sparse import compile_sparse

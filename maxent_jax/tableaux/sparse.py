@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.arrays import Sparse
+from maxent_jax.core.data.linear_maps import Sparse
 from maxent_jax.tableaux.shapes import round_up
 
 MAX_DENSITY = 0.04

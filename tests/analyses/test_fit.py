@@ -8,7 +8,7 @@ from reference import Objective, allowed_gap, simulate, tableaux
 from scipy.optimize import minimize
 
 import maxent_jax as mx
-from maxent_jax.analyses import problem
+from maxent_jax.fitting import problem
 
 FRENCH = mx.datasets.french_onsets()
 CATEGORICAL = tableaux(("a", "x", 9, 0, 0), ("a", "y", 0, 1, 0), ("b", "x", 30, 0, 0), ("b", "y", 10, 0, 1))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from maxent_jax.analyses.lattice import Lattice
+from maxent_jax.fitting.lattice import Lattice
 
 
 def test_guesses_are_exact_where_constraints_interact_only_in_pairs():

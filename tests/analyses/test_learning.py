@@ -6,8 +6,8 @@ from reference import Objective, simulate, tableaux
 from scipy.stats import chisquare, norm
 
 import maxent_jax as mx
-from maxent_jax.analyses import lessons
-from maxent_jax.core import gradual
+from maxent_jax.core.run import learners as gradual
+from maxent_jax.fitting import lessons
 
 FRAME = simulate(3, sizes=(4, 3, 4, 2, 4, 4, 3, 4), constraints=4, weights=np.array([2.0, -0.7, 1.0, 0.3]))
 SLOWING = optax.adam(optax.cosine_decay_schedule(0.05, 2000))

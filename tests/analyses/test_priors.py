@@ -10,10 +10,10 @@ from reference import Objective, allowed_gap, simulate
 from scipy.optimize import brentq, minimize
 
 import maxent_jax as mx
-from maxent_jax.analyses.binding import bind, stack
-from maxent_jax.analyses.options import FitOptions
-from maxent_jax.analyses.problem import Problem
 from maxent_jax.errors import FitWarning
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.priors import bind, stack
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, StudentT
 
 NAMES = [f"C{k}" for k in range(6)]

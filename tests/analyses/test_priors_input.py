@@ -9,10 +9,10 @@ import pytest
 from reference import simulate
 
 import maxent_jax as mx
-from maxent_jax.analyses.binding import bind, bind_batch, stack, unpenalised
-from maxent_jax.analyses.options import FitOptions
 from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.priors import bind, bind_batch, stack, unpenalised
 from maxent_jax.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, StudentT
 
 FRAME = simulate(0)

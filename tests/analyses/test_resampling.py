@@ -6,7 +6,7 @@ from scipy.special import expit, ndtr
 from scipy.stats import binom, chisquare
 
 import maxent_jax as mx
-from maxent_jax.analyses import draws
+from maxent_jax.fitting import draws
 
 FREE = {"allow_negative_weights": True}
 

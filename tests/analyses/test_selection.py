@@ -7,7 +7,7 @@ from reference import Objective, simulate, tableaux
 from scipy.stats import chi2
 
 import maxent_jax as mx
-from maxent_jax.analyses import selection
+from maxent_jax.analyses import select_constraints as selection
 
 FRAME = simulate(2, constraints=5, weights=[1, 0, 0.4, 0.15, 0.8])
 NAMES = tuple(FRAME.columns[3:])

@@ -9,10 +9,10 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 import maxent_jax as mx
-from maxent_jax.analyses.options import FitOptions
-from maxent_jax.analyses.problem import Problem
-from maxent_jax.analyses.tuning import criterion
-from maxent_jax.analyses.tuning.space import Space
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.tuning import criterion
+from maxent_jax.fitting.tuning.space import Space
 from maxent_jax.priors import Custom, Gaussian, Laplace, MultivariateGaussian
 
 FRAME = simulate(1, tokens=15, weights=np.array([3, 2.5, 2, 0.2, -0.3, 0.3]))

@@ -9,9 +9,11 @@ from pytest import approx
 from reference import simulate
 
 import maxent_jax as mx
-from maxent_jax.core import batch, placement
-from maxent_jax.core.compiler import _ALWAYS, compile_for
-from maxent_jax.core.grammars import Context, Grammar, MaxEnt
+from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.grammars.maxent import MaxEnt
+from maxent_jax.core.run import fits as batch
+from maxent_jax.core.run import placement
+from maxent_jax.core.run.programs import _ALWAYS, compile_for
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -86,7 +88,7 @@ def test_an_interrupt_stops_every_thread(monkeypatch):
         if len(calls) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("maxent_jax.analyses.messages.Progress.__call__", interrupt)
+    monkeypatch.setattr("maxent_jax.fitting.progress.Progress.__call__", interrupt)
     with pytest.raises(KeyboardInterrupt):
         mx.cross_validate(mx.datasets.french_onsets(), 10, sigma_values=np.linspace(1, 2, 50_000))
     assert sum(calls) < 50_000

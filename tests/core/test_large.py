@@ -9,8 +9,9 @@ from pytest import approx
 from reference import Objective, allowed_gap, categorical, simulate
 
 import maxent_jax as mx
-from maxent_jax.core.arrays import Dense
-from maxent_jax.core.grammars import Context, MaxEnt, weigh
+from maxent_jax.core.data.linear_maps import Dense
+from maxent_jax.core.grammars.base import Context, weigh
+from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
 

@@ -11,8 +11,11 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special
 
-from maxent_jax.core.compiler import compile_for
-from maxent_jax.core.noisy import NHG, CensoredNHG, NormalMaxEnt, shared
+from maxent_jax.core.grammars.censored_nhg import CensoredNHG
+from maxent_jax.core.grammars.nhg import NHG
+from maxent_jax.core.grammars.noise import shared
+from maxent_jax.core.grammars.normal_maxent import NormalMaxEnt
+from maxent_jax.core.run.programs import compile_for
 from maxent_jax.errors import InputError
 
 EXPECTED = json.loads((Path(__file__).parents[1] / "data" / "noisy" / "expected.json").read_text())

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from maxent_jax.core.compiler import compile_for
-from maxent_jax.core.noisy import NHG, CensoredNHG, NormalMaxEnt, gaussian
+from maxent_jax.core.grammars.censored_nhg import CensoredNHG
+from maxent_jax.core.grammars.nhg import NHG
+from maxent_jax.core.grammars.noise import gaussian
+from maxent_jax.core.grammars.normal_maxent import NormalMaxEnt
+from maxent_jax.core.run.programs import compile_for
 
 DATA = Path(__file__).parents[1] / "data" / "noisy"
 SCHWA = json.loads((DATA / "expected.json").read_text())["schwa"]

@@ -13,7 +13,7 @@ SEARCH = """
 import sys
 import jax, numpy as np
 import maxent_jax as mx
-from maxent_jax.core import batch
+from maxent_jax.core.run import fits as batch
 
 out, devices, *cluster = sys.argv[1:]
 jax.config.update("jax_platforms", "cpu")

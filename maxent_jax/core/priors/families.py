@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.kernels import product
+from maxent_jax.core.data.kernels import product
 from maxent_jax.core.priors.base import Prior, is_traced
 from maxent_jax.errors import InputError
 

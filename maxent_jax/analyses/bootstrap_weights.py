@@ -1,0 +1,42 @@
+"""Refit a grammar to resampled data."""
+
+from typing import Any
+
+import pandas as pd
+
+from maxent_jax.fitting.draws import bootstrap_urns
+from maxent_jax.fitting.folds import label_columns
+from maxent_jax.fitting.names import whole_number
+from maxent_jax.fitting.options import FitAndPriorOptions, takes
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.refits import refit
+
+
+@takes(FitAndPriorOptions)
+def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str = "token", **options: Any) -> pd.DataFrame:
+    """Resample the observations with replacement, and refit the grammar to each resample.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    num_simul
+        The number of resamples.
+    by
+        What is drawn, as many times as the data have it: "token", "tableau", or the name of a column such as the
+        speaker. Tokens are drawn from all the tableaux together, so a tableau's total varies.
+
+    Returns
+    -------
+    DataFrame
+        The weights, a row a refit and a column a constraint. `plot_resamples` draws them.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> mx.bootstrap_weights(mx.datasets.french_onsets(), 100, sigma=10).shape
+    (100, 4)
+    """
+    total, chosen = whole_number(num_simul, "num_simul"), FitAndPriorOptions(**options)
+    problem = Problem.read(tableaux, chosen, labels=label_columns(by))
+    return refit(problem, bootstrap_urns(problem.compiled, by), total, chosen)

@@ -1,0 +1,113 @@
+"""Fit the temperature at which given weights best predict new data."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.core.solver.tolerance import fit_tolerance
+from maxent_jax.errors import DivergenceWarning, FitWarning, InputError, warn
+from maxent_jax.fitting.grammars import log_probabilities
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.results.given_weights import weighted_table
+from maxent_jax.results.temperature import Temperature
+
+_GRID = np.linspace(-20, 20, 81)
+"""The asinh of the largest effect of one weight on harmony: even in log away from 0, and out to 2e8."""
+_ROUNDS, _POINTS = 12, 9
+"""Each round narrows the bracket fourfold, so the last is as narrow as a maximum can be found from values."""
+
+
+def fit_temperature(
+    tableaux: Any,
+    model: Any,
+    *,
+    grammar: str | None = None,
+    constraints: Sequence[str] | None = None,
+    points: int | None = None,
+) -> Temperature:
+    """Find the temperature at which a grammar best predicts the observations, such as wug-test responses.
+
+    As in `predict_probabilities`, the temperature divides the weights and leaves any noise as it is. The result can
+    always be passed to that function. A warning says if it is negative (the data run against the grammar), infinite
+    (the grammar does no better than weights of 0), or stands for the limit of 0 (the data are categorical).
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    model
+        A model, which brings its grammar and constraints; or weights, in column order or by name.
+    grammar, constraints, points
+        As for `optimize_weights`.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> tableaux = mx.datasets.french_onsets()
+    >>> round(mx.fit_temperature(tableaux, 2 * mx.optimize_weights(tableaux).weights).temperature, 4)
+    2.0
+    """
+    table, weights, grammar, points = weighted_table(tableaux, model, grammar, constraints, points)
+    problem = Problem.of(table, FitOptions(grammar=grammar, points=points))
+    counts = problem.compiled.counts
+    seen = np.flatnonzero(counts)
+    unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.spread[: len(weights)], initial=0) or 1)
+
+    def loglik(coldness: np.ndarray) -> np.ndarray:
+        batches = log_probabilities(problem.compiled, problem.grammar, coldness[:, None] * weights)
+        values = np.concatenate([(log_p[:, seen] * counts[seen]).sum(1) for _, _, log_p in batches])
+        return np.where(np.isnan(values), -np.inf, values)
+
+    # Under NHG the noise does not scale with the weights, so this is no one-weight fit; a search serves all grammars.
+    coldness = unit * np.sinh(_GRID)
+    values = loglik(np.append(coldness, 1))
+    best, value, note = _choose(coldness, values[:-1], loglik)
+    return Temperature(float(1 / best) if best else np.inf, float(value), float(values[-1]), grammar, note)
+
+
+def _choose(
+    coldness: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]
+) -> tuple[float, float, str]:
+    """From the log likelihood on a grid of inverse temperatures: the best one, its value, and the warning given."""
+    if np.isneginf(values.max()):
+        raise InputError("The grammar gives an observed candidate no probability at any temperature. Check its row.")
+    best, top = _narrow(coldness, values, loglik)
+    is_best = values >= top - fit_tolerance(top)
+    if is_best.all():
+        raise InputError(
+            "Every temperature fits these data alike, since the weights favour no candidate of an observed tableau. "
+            "Check the weights."
+        )
+    middle, category = len(values) // 2, FitWarning
+    if is_best[middle]:
+        best, top = 0, values[middle]
+        note = "The grammar predicts these data no better than weights of 0, so the best temperature is infinite."
+    elif is_best[-1] or is_best[0]:
+        row = middle + is_best[middle:].argmax() if is_best[-1] else middle - is_best[middle::-1].argmax()
+        best, top, category = coldness[row], values[row], DivergenceWarning
+        note = (
+            f"The data push the temperature towards 0{', from below' * bool(best < 0)}, so its size means nothing, "
+            "although the likelihood is at its limit."
+        )
+    elif best < 0:
+        note = "The best temperature is negative: the data prefer the candidates that the grammar disfavours."
+    else:
+        return best, top, ""
+    warn(note, category)
+    return best, top, note
+
+
+def _narrow(
+    coldness: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]
+) -> tuple[float, float]:
+    """The maximum near the best point of a grid, and its value."""
+    best, top = coldness[values.argmax()], values.max()
+    for _ in range(_ROUNDS):
+        row = int(values.argmax())
+        coldness = np.linspace(coldness[max(row - 1, 0)], coldness[min(row + 1, len(values) - 1)], _POINTS)
+        values = loglik(coldness)
+        if values.max() > top:
+            best, top = coldness[values.argmax()], values.max()
+    return best, top

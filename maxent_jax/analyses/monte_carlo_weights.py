@@ -1,0 +1,97 @@
+"""Refit a grammar to simulated data."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.errors import InputError
+from maxent_jax.files import load_table, read_tableaux
+from maxent_jax.fitting.draws import simulation_urns
+from maxent_jax.fitting.folds import require_tokens
+from maxent_jax.fitting.names import whole_number
+from maxent_jax.fitting.options import FitAndPriorOptions, takes
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.refits import refit
+from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
+from maxent_jax.tableaux.columns import as_names
+from maxent_jax.tableaux.table import RESERVED, Table
+
+SUM_TOLERANCE = 0.05
+"""How far from 1 a tableau's probabilities may sum, through sampling error or rounding in a saved table."""
+
+
+@takes(FitAndPriorOptions)
+def monte_carlo_weights(
+    predictions: Any, num_simul: int, *, grammar: str | None = None, **options: Any
+) -> pd.DataFrame:
+    """Simulate data from predicted probabilities, and refit the grammar to each simulation.
+
+    Each tableau gets as many tokens as it has observations, or one if no tableau has any.
+
+    Parameters
+    ----------
+    predictions
+        The result of `predict_probabilities`, which brings its grammar; or its table, as a DataFrame or a path, which
+        is refitted as "maxent" unless `grammar` says otherwise. Neither brings a prior or bounds.
+    num_simul
+        The number of simulations.
+
+    Returns
+    -------
+    DataFrame
+        The weights, a row a refit and a column a constraint. `plot_resamples` draws them.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> tableaux = mx.datasets.french_onsets()
+    >>> predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, sigma=10))
+    >>> mx.monte_carlo_weights(predictions, 100, sigma=10).shape
+    (100, 4)
+    """
+    total = whole_number(num_simul, "num_simul")
+    if isinstance(predictions, Predictions):
+        grammar, options["points"] = grammar or predictions.grammar, options.get("points") or predictions.points
+    chosen = FitAndPriorOptions(grammar=grammar or "maxent", **options)
+    table, p = _read_predictions(predictions, chosen)
+    require_tokens(table, "Put whole counts in the frequency column, or 0 throughout for one token a tableau.")
+    tokens = np.bincount(table.tableau, table.counts) if table.frequencies.any() else np.ones(table.tableau.max() + 1)
+    # The fit to the expected counts lies amid the refits, so it is the best start for them.
+    problem = Problem.of(replace(table, frequencies=p * tokens[table.tableau]), chosen)
+    return refit(problem, simulation_urns(problem.compiled, p, tokens), total, chosen)
+
+
+def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, np.ndarray]:
+    """The tableaux of a prediction table, and for each row the probability of its output."""
+    if isinstance(source, Predictions):
+        frame = source.predictions.copy(deep=False)
+        labels = [name for name in source.table.extras if name not in RESERVED]
+        frame.attrs = {"short_names": source.table.short_names, "left_out": source.table.left_out, "labels": labels}
+    else:
+        frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
+    if not isinstance(frame, pd.DataFrame) or "Predicted" not in frame:
+        raise InputError(
+            "Simulation needs the result of predict_probabilities, or its table with the Predicted column. "
+            "To resample observations instead, use bootstrap_weights."
+        )
+    if list(frame.columns[1:3]) == ["Input", "Output"]:  # pandas saves its index in front, unless told not to.
+        frame = frame.iloc[:, 1:]
+    frame = frame.drop(columns=[name for name in RESULT_COLUMNS if name != "Predicted"], errors="ignore")
+    wanted = None if options.constraints is None else [*as_names(options.constraints), "Predicted"]
+    table = load_table(frame, constraints=wanted)
+    place = table.constraints.index("Predicted")
+    p, sums = table.violations[:, place], np.bincount(table.tableau, table.violations[:, place])[table.tableau]
+    if (is_wrong := (p < 0) | (np.abs(sums - 1) > SUM_TOLERANCE)).any():
+        row = int(is_wrong.argmax())
+        fault = f"is {p[row]:g} for '{table.outputs.iloc[row]}'" if p[row] < 0 else f"sums to {sums[row]:.4g}"
+        raise InputError(
+            f"For input '{table.inputs.iloc[row]}', Predicted {fault}. It must hold probabilities that sum to 1 in "
+            "each tableau, so keep every row that predict_probabilities gave."
+        )
+    if table.first_parse is not None:
+        p = np.bincount(table.first_parse, p)[table.first_parse]
+    names = tuple(name for name in table.constraints if name != "Predicted")
+    return replace(table, violations=np.delete(table.violations, place, 1), constraints=names), p

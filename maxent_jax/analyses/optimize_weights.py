@@ -1,0 +1,32 @@
+"""Fit one grammar."""
+
+from typing import Any
+
+from maxent_jax.fitting.options import FitAndPriorOptions, takes
+from maxent_jax.fitting.priors import single_prior
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.results.fitted import fit_model, name_of
+from maxent_jax.results.model import Model
+
+
+@takes(FitAndPriorOptions)
+def optimize_weights(tableaux: Any, model_name: str | None = None, **options: Any) -> Model:
+    """Find the weights that minimise ``-loglik + penalty``.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    model_name
+        The model's name in comparisons. By default, that of the file.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> model = mx.optimize_weights(mx.datasets.french_onsets(), sigma=1)
+    >>> round(model.loglik, 2)
+    -228.93
+    """
+    chosen = FitAndPriorOptions(**options)
+    problem = Problem.read(tableaux, chosen)
+    return fit_model(problem, single_prior(problem.table, chosen), name_of(tableaux, model_name))

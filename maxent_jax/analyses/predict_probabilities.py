@@ -1,0 +1,79 @@
+"""Predict candidates' probabilities from given weights."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.core.grammars.noise.grammar import Noisy
+from maxent_jax.errors import InputError
+from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
+from maxent_jax.fitting.names import numbers
+from maxent_jax.fitting.sampling_error import find_sampling_error
+from maxent_jax.fitting.winners import refuse_impossible
+from maxent_jax.results.given_weights import weighted_table
+from maxent_jax.results.model import weight_series
+from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
+from maxent_jax.tableaux.compile import compile_tableaux
+
+
+def predict_probabilities(
+    tableaux: Any,
+    constraint_weights: Any,
+    temperature: float = 1,
+    *,
+    grammar: str | None = None,
+    constraints: Sequence[str] | None = None,
+    points: int | None = None,
+) -> Predictions:
+    """Compute each candidate's probability, and the log likelihood of any observations.
+
+    Parameters
+    ----------
+    tableaux
+        A DataFrame, or the path of a file that `read_tableaux` reads.
+    constraint_weights
+        A model or its .json file, which brings its grammar and constraints; a sequence in column order; or a dict
+        or Series by name.
+    temperature
+        Divides the weights. Above 1 it evens the probabilities out, below 1 it sharpens them, and below 0 it
+        reverses them.
+    grammar, constraints, points
+        As for `optimize_weights`.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> round(mx.predict_probabilities(mx.datasets.french_onsets(), [2, 1, 0, 0]).loglik, 4)
+    -265.3047
+    """
+    table, weights, grammar, points = weighted_table(tableaux, constraint_weights, grammar, constraints, points)
+    heat = numbers(temperature, "temperature")
+    if heat.ndim or heat == 0:
+        raise InputError(f"temperature must be one number other than 0, not {temperature!r}.")
+    if taken := {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
+        raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
+    rule = choose_grammar(grammar, points)
+    compiled = compile_tableaux(table, noisy=isinstance(rule, Noisy))
+    parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
+    refuse_impossible(compiled, rule, outputs)
+    log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
+
+    counts = table.counts
+    totals = np.bincount(table.tableau, counts)[table.tableau]
+    observed = table.frequencies / np.where(totals > 0, totals, np.nan)
+    results = {"Predicted": np.exp(parses[compiled.slot])}
+    if table.first_parse is not None:
+        results["PredictedOutput"] = np.exp(log_output)
+    results |= {"Observed": observed, "Error": np.exp(log_output) - observed}
+    labels = {"Input": table.inputs.array, "Output": table.outputs.array, "Freq": table.frequencies}
+    labels |= {name: column.array for name, column in table.extras.items()}
+    frame = pd.DataFrame(
+        labels | dict(zip(table.constraints, table.violations.T, strict=True)) | results, table.inputs.index
+    )
+    loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
+    named = weight_series(weights, table.constraints)
+    find_error = partial(find_sampling_error, compiled, rule, weights / heat)
+    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error)

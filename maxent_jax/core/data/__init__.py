@@ -1,0 +1,1 @@
+"""Tableaux as padded arrays, and the linear map from weights to harmonies."""

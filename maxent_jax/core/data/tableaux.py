@@ -1,0 +1,64 @@
+"""Tableaux as the engine sees them: padded size classes, laid end to end in *slots*.
+
+A size class of T tableaux with up to C candidates takes C * T slots, candidate by candidate, so that sums over
+candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from maxent_jax.core.data.kernels import BLOCK, sum_candidates
+from maxent_jax.core.data.linear_maps import Dense, Sparse
+from maxent_jax.core.data.parses import Parses
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Tableaux:
+    """Violations, less a constant for each tableau and constraint, and their layout."""
+
+    violations: Dense | Sparse
+    is_candidate: Array
+    """(slot,): false on padding. The first slot of every tableau, padding too, is true."""
+    spread: Array
+    """(constraint,): the largest violation, or 1 if there is none: the natural unit of each weight is its inverse."""
+    load: Array
+    """About how far a difference in harmony moves, at most, when no weight moves by more than its unit."""
+    parses: Parses | None
+    """Which slots are parses of one output, if there is hidden structure."""
+    classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
+    """(candidates, tableaux) of each size class."""
+
+    @cached_property
+    def in_bytes(self) -> "Tableaux":
+        """For NumPy arrays: large tableaux wait on memory, so a CPU reads small whole violations faster as bytes."""
+        matrix: Any = self.violations[0]
+        if not isinstance(self.violations, Dense) or matrix.size <= 4 * BLOCK or self.spread.max() > 127:
+            return self
+        packed = matrix.astype(np.int8)
+        return replace(self, violations=Dense(packed)) if np.array_equal(packed, matrix) else self
+
+    def blocks(self, values: Array) -> list[Array]:
+        """Split a last axis of slots into one (..., candidate, tableau) array a size class."""
+        parts = jax.lax.split(values, [c * t for c, t in self.classes], axis=values.ndim - 1)
+        return [part.reshape(*values.shape[:-1], *shape) for part, shape in zip(parts, self.classes, strict=True)]
+
+    def map_blocks(self, function: Callable[..., Array], *values: Array) -> Array:
+        """Apply a function that returns (candidate, tableau) to each size class, and join the results in slots."""
+        return jnp.concatenate([function(*parts).ravel() for parts in zip(*map(self.blocks, values), strict=True)])
+
+    def to_tableaux(self, values: Array) -> Array:
+        """Sum a last axis of slots within each tableau."""
+        return jnp.concatenate([sum_candidates(block) for block in self.blocks(values)], axis=-1)
+
+    def to_slots(self, values: Array) -> Array:
+        """Repeat one value a tableau on each of its slots."""
+        parts = jax.lax.split(values, [t for _, t in self.classes])
+        return jnp.concatenate([jnp.tile(part, c) for part, (c, _) in zip(parts, self.classes, strict=True)])

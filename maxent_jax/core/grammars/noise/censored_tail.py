@@ -1,0 +1,113 @@
+"""Importance sampling of the clipped weights under which one candidate wins, for candidates too rare to count.
+
+The candidate wins or ties when ``rows @ y >= 0``, where ``y = max(0, weights + z)`` and each row is a rival's
+violations minus its own. Nothing here is differentiated.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Bool, Float
+
+from maxent_jax.core.grammars.noise import cones
+from maxent_jax.core.grammars.noise.cones import Rows
+from maxent_jax.core.grammars.noise.gaussian import UNBOUNDED, draw_between, log_cdf, tilt_clipped
+from maxent_jax.core.grammars.noise.shared import Mask, Weights, matmul
+
+
+def sample_wins(
+    differences: Rows, is_candidate: Mask, weights: Weights, uniforms: Float[Array, "constraint point"]
+) -> tuple[Float[Array, "constraint point"], Float[Array, "point"]]:
+    """Draw clipped weights, and give each draw's log contribution to the candidate's probability.
+
+    Constraints are drawn in turn, each tilted towards winning and confined to the values that leave a win possible.
+    A last, extra point has every weight clipped and carries that event's exact share, so the sum is never 0.
+    """
+    must_clip = _must_clip(differences)
+    rows = cones.unit_rows(jnp.where(must_clip[None], 0, differences))
+    # Past its last positive entry a row can only fall, so from there on it must stay at or above 0.
+    can_recover = lax.cumsum((rows > 0).astype(int), axis=1, reverse=True) > (rows > 0)
+    goes_on = lax.cumsum((rows != 0).astype(int), axis=1, reverse=True) > (rows != 0)
+    log_atoms = log_cdf(-weights)
+    tilts = matmul(_multipliers(rows, weights, log_atoms), jnp.where(goes_on, rows, 0))
+
+    def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+        leads, log_weight = state
+        column, is_binding, weight, log_atom, tilt, is_forced, uniform = inputs
+        bounds = leads * (-1 / jnp.where(column == 0, 1, column))[:, None]
+        lower = jnp.max(jnp.where((is_binding & (column > 0))[:, None], bounds, 0), axis=0, initial=0)
+        upper = jnp.min(jnp.where((is_binding & (column < 0))[:, None], bounds, UNBOUNDED), axis=0)
+        upper = jnp.where(is_forced, 0, upper)
+        mean = weight + tilt
+        _, log_mass = draw_between(lower - mean, upper - mean, uniform)
+        log_unclipped = log_mass + tilt * (weight + 0.5 * tilt)
+        log_clipped = jnp.where((lower <= 0) & (upper >= 0), log_atom, -jnp.inf)
+        log_total = jnp.logaddexp(log_clipped, log_unclipped)
+        clipped = jnp.where(log_mass > -jnp.inf, jnp.exp(log_clipped - log_total), 1)
+        is_clipped = uniform <= clipped
+        draw, _ = draw_between(
+            lower - mean, upper - mean, jnp.where(is_clipped, 0.5, (uniform - clipped) / (1 - clipped))
+        )
+        value = jnp.where(is_clipped, 0, jnp.maximum(mean + draw, jnp.finfo(draw.dtype).eps))
+        return (leads + column[:, None] * value[None], log_weight + log_total - tilt * value), value
+
+    points = uniforms.shape[1]
+    start = jnp.zeros((len(rows), points), rows.dtype), jnp.zeros(points, rows.dtype)
+    (_, log_weight), values = lax.scan(
+        step, start, (rows.T, ~can_recover.T, weights, log_atoms, tilts, must_clip, uniforms)
+    )
+
+    # A rival ties when every constraint on which it differs is clipped.
+    unclipped_differences = matmul((differences != 0).astype(rows.dtype), (values > 0).astype(rows.dtype))
+    tied = jnp.sum((unclipped_differences == 0) & is_candidate[:, None], axis=0).astype(rows.dtype)
+    count = is_candidate.sum().astype(rows.dtype)
+    log_share = jnp.where(tied < count, log_weight - jnp.log(tied * points), -jnp.inf)
+    log_all_clipped = jnp.sum(log_atoms, where=jnp.any(differences != 0, axis=0)) - jnp.log(count)
+    return jnp.pad(values, ((0, 0), (0, 1))), jnp.append(log_share, log_all_clipped)
+
+
+def _must_clip(differences: Rows) -> Bool[Array, "constraint"]:
+    """The constraints that are clipped whenever the candidate wins or ties, as when it is harmonically bounded.
+
+    If an average of some rows and some constraints' axes is 0, none of those rows can be strictly positive. With
+    continuous noise, that takes every constraint in them to be clipped; and then the same may hold of what is left.
+    """
+    span = jnp.ptp(differences, axis=0, keepdims=True)
+    rows = jnp.concatenate([differences / jnp.where(span > 0, span, 1), jnp.eye(span.size, dtype=span.dtype)])
+
+    def step(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        left = jnp.where(state[0][None], 0, rows)
+        lifted, target = cones.emptiness_problem(left)
+        average = cones.nonnegative_fit(lifted, target)
+        is_flat = (average > cones.thinnest(rows.dtype)) & cones.is_empty(lifted, target, average)
+        is_flat |= jnp.all(left <= 0, axis=1)
+        found = jnp.any(is_flat[:, None] & (left != 0), axis=0)
+        return state[0] | found, found.any()
+
+    return lax.while_loop(lambda state: state[1], step, (jnp.zeros(span.size, bool), jnp.array(True)))[0]
+
+
+def _multipliers(rows: Rows, weights: Weights, log_atoms: Weights) -> Float[Array, "row"]:
+    """The multipliers ``m > 0`` for which tilting by ``exp(m @ rows @ y)`` makes winning typical.
+
+    They minimise Chernoff's bound ``log E[exp(m @ rows @ y)]``, with a logarithmic barrier that aims a little
+    inside the winning region. Any multipliers give an unbiased estimate, so Newton's method can stop early.
+    """
+    is_row = jnp.any(rows != 0, axis=1)
+    barrier = jnp.minimum(0.5, 2 / jnp.maximum(is_row.sum(), 1).astype(rows.dtype))
+    lengths = jnp.asarray([2, 1, 0.5, 0.2, 0.05, 0.01, 0.001, 0], rows.dtype)
+
+    def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        multipliers, _, steps = state
+        _, mean, variance = tilt_clipped(weights, matmul(multipliers, rows), log_atoms)
+        gradient = jnp.where(is_row, multipliers * matmul(rows, mean) - barrier, 0)
+        # The step, relative to each multiplier, by Woodbury's identity: the system has one row a constraint.
+        scaled = multipliers[:, None] * rows * jnp.sqrt(variance)[None]
+        system = matmul(scaled.T, scaled) + barrier * jnp.eye(len(weights), dtype=rows.dtype)
+        change = (matmul(scaled, cones.solve_positive(system, matmul(gradient, scaled))) - gradient) / barrier
+        trials = multipliers[None] * jnp.clip(1 + lengths[:, None] * jnp.nan_to_num(change)[None], 0.1, 10)
+        objective = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0].sum(axis=1)
+        objective -= barrier * jnp.log(trials).sum(axis=1)
+        return trials[jnp.argmin(objective)], objective.min() < objective[-1] - 1e-3, steps + 1
+
+    start = jnp.full(len(rows), barrier), jnp.array(True), jnp.array(0)
+    return lax.while_loop(lambda state: state[1] & (state[2] < 60), step, start)[0]

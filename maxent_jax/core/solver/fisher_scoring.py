@@ -1,0 +1,140 @@
+"""One fit, for a likelihood that is exact or sampled.
+
+A sampled likelihood is dear, and rough on a small scale, so the solver never sees it. Each round samples the log
+probabilities and their slopes once, at an *anchor*. The solver then fits the MaxEnt grammar that agrees with them
+there, within a trust region, and its solution is tried as the next anchor. That grammar's curvature is the Fisher
+information, so this is Fisher scoring, but with priors, bounds and hidden structure handled in full at each step.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from maxent_jax.core.data.linear_maps import Dense
+from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.grammars.base import Context, Grammar, weigh
+from maxent_jax.core.grammars.maxent import MaxEnt
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.newton import minimise
+from maxent_jax.core.solver.state import Effort, Memory, Setting, Solution, blank_memory
+from maxent_jax.core.solver.tolerance import fit_tolerance
+
+MAX_ANCHORS = 100
+MAX_RADIUS = 8.0
+MARGIN = 0.1
+"""The share of the sampling error that a fit may leave unclaimed."""
+
+
+class _Anchor(NamedTuple):
+    weights: Array  # (constraint,)
+    log_p: Array  # (slot,)
+    slopes: Array  # (constraint, slot)
+    objective: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Tangent(MaxEnt):
+    """MaxEnt with minus the anchor's slopes as violations, and its log probabilities as the scores there."""
+
+    anchor: _Anchor
+
+    def tableaux(self, data: Tableaux) -> Tableaux:
+        return replace(
+            data,
+            violations=Dense(-self.anchor.slopes),
+            is_candidate=self.anchor.log_p > -jnp.inf,
+            spread=jnp.ones_like(data.spread),
+            load=jnp.maximum(jnp.abs(self.anchor.slopes).sum(0).max(), 1),
+        )
+
+    def score(self, weights: Array, data: Tableaux) -> Array:
+        return jnp.where(data.is_candidate, self.anchor.log_p, 0) + super().score(weights - self.anchor.weights, data)
+
+
+class _Search(NamedTuple):
+    anchor: _Anchor
+    last_move: Array  # (constraint,)
+    radius: Array  # (constraint,)
+    trial: Array  # (constraint,)
+    promised: Array
+    shortfall: Array
+    rounds: Array
+
+
+def fit(
+    grammar: Grammar, data: Tableaux, setting: Setting, prior: Prior, effort: Effort, memory: Memory
+) -> tuple[Solution, Memory]:
+    """One fit. A sampled one ends on an anchor, so its scores are exactly those that its weights predict."""
+    start = memory.point.weights
+    if not grammar.is_sampled(data):
+        return minimise(grammar, data, setting, prior, effort, memory, start)
+    prior = prior.prepared(setting.present)
+    effort = jax.tree.map(jnp.zeros_like, effort)._replace(aim=jnp.full_like(effort.aim, 0.1))
+    unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
+
+    def sample(weights: Array) -> _Anchor:
+        context = Context(setting.present, weights)
+        slopes, log_p = jax.jacfwd(lambda w: (grammar.log_probabilities(w, data, context),) * 2, has_aux=True)(weights)
+        objective = prior.penalty(weights) - weigh(setting.counts, grammar.pool_parses(log_p, data))
+        return _Anchor(weights, log_p, jnp.where(log_p[None] > -jnp.inf, slopes.T, 0), objective)
+
+    def advance(search: _Search) -> _Search:
+        old, new = search.anchor, sample(search.trial)
+        gain, move = old.objective - new.objective, new.weights - old.weights
+        accepted = (search.rounds == 0) | ((gain > 0) & jnp.isfinite(new.slopes.sum()))
+        anchor = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
+        last_move = jnp.where(accepted, move, search.last_move)
+        radius = jnp.where(search.rounds == 0, search.radius, _resize(search, move, gain / search.promised))
+
+        tangent = _Tangent(anchor)
+        lower = jnp.maximum(setting.lower, anchor.weights - radius)
+        upper = jnp.minimum(setting.upper, anchor.weights + radius)
+        near, blank = unscored._replace(lower=lower, upper=upper), blank_memory(prior, anchor.weights)
+        step, _ = minimise(tangent, tangent.tableaux(data), near, prior, effort, blank, anchor.weights)
+        promised = anchor.objective - step.objective
+
+        # Near the optimum, sampling costs this much in objective; and it blurs the objective's value by this much.
+        cost, blur = _sampling_noise(grammar, data, setting.counts, anchor.log_p)
+        allowed = fit_tolerance(anchor.objective)
+        allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.promised < blur))
+        # A step that fell short is still worth trying, but its promise is no bound on what is left.
+        shortfall = jnp.maximum(promised / allowed, jnp.where(promised > allowed, 0, step.shortfall))
+        return _Search(anchor, last_move, radius, step.weights, promised, shortfall, search.rounds + 1)
+
+    def unfinished(search: _Search) -> Array:
+        can_gain = (search.promised > 0) & jnp.isfinite(search.anchor.objective)
+        return (search.shortfall > 1) & (search.rounds < MAX_ANCHORS) & can_gain
+
+    zero, nothing = jnp.zeros((), start.dtype), jnp.zeros_like(setting.counts)
+    blank = _Anchor(start, nothing, jnp.outer(0 * start, nothing), zero)
+    first = _Search(blank, 0 * start, jnp.full_like(start, grammar.reach), start, zero + 1, zero + jnp.inf, zero)
+    last = lax.while_loop(unfinished, advance, first)
+    weights, log_p, _, objective = last.anchor
+    loglik, held_out = (weigh(n, grammar.pool_parses(log_p, data)) for n in (setting.counts, setting.held_out))
+    shortfall = jnp.where(jnp.isfinite(objective + last.promised), last.shortfall, jnp.inf)
+    return Solution(weights, loglik, held_out, objective, shortfall, last.rounds), blank_memory(prior, weights)
+
+
+def _resize(search: _Search, move: Array, delivered: Array) -> Array:
+    """The next trust region, after a move that delivered this share of its promise.
+
+    Each weight has its own radius. On a plateau the information vanishes faster than the true curvature, so one weight
+    can swing from side to side, and that must not hold the others back.
+    """
+    size = jnp.abs(move)
+    turned = move * search.last_move < 0
+    wider = jnp.where((size > 0.9 * search.radius) & ~turned, jnp.minimum(2 * search.radius, MAX_RADIUS), search.radius)
+    narrower = jnp.minimum(search.radius, size.max() / jnp.where(delivered > 0, 2, 4))
+    return jnp.where(delivered > 0.5, wider, jnp.where((delivered > 0.1) & ~turned, search.radius, narrower))
+
+
+def _sampling_noise(grammar: Grammar, data: Tableaux, counts: Array, log_p: Array) -> tuple[Array, Array]:
+    """What errors of `Grammar.precision` in each log probability do to the optimum, and to the log likelihood."""
+    p = jnp.exp(grammar.pool_parses(log_p, data))
+    is_sampled = data.map_blocks(lambda block: jnp.full(block.shape, len(block) > 2), p)
+    expected = p * data.to_slots(data.to_tableaux(counts))
+    cost = grammar.precision**2 * jnp.sum(expected * (1 - p), where=is_sampled) / 2
+    return cost, grammar.precision * jnp.sqrt(jnp.sum((counts - expected) ** 2, where=is_sampled))

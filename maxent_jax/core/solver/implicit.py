@@ -1,0 +1,92 @@
+"""Derivatives of fitted weights, from the conditions that hold at an optimum rather than from the solver's steps.
+
+A weight on a bound, or on a kink of the prior, moves with it. The others move so that the objective's gradient stays
+0: ``hessian @ change = -(change in gradient)``. Where a weight just touches a bound, this is the one-sided derivative
+on which it stays there.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.grammars.base import Context, Grammar, weigh
+from maxent_jax.core.priors import Prior
+
+
+class Objective(NamedTuple):
+    """All that fitted weights depend on. `data` may have more constraints than the rest, as padding."""
+
+    data: Tableaux
+    counts: Array  # (slot,)
+    prior: Prior
+    lower: Array  # (constraint,)
+    upper: Array  # (constraint,)
+
+
+def widen(weights: Array, data: Tableaux) -> tuple[Array, Context]:
+    """The weights with zeros for the padding in `data`, and their context."""
+    padded, present = (
+        jnp.pad(part, (0, len(data.spread) - len(weights))) for part in (weights, jnp.ones_like(weights))
+    )
+    return padded, Context(present, jax.lax.stop_gradient(padded))
+
+
+def loglik(grammar: Grammar, data: Tableaux, counts: Array, weights: Array) -> Array:
+    """The log likelihood of counts (slot,)."""
+    padded, context = widen(weights, data)
+    return weigh(counts, grammar.log_outputs(padded, data, context))
+
+
+def slope(grammar: Grammar, objective: Objective, weights: Array) -> Array:
+    """The gradient of ``-loglik + penalty``."""
+    return jax.grad(lambda w: objective.prior.penalty(w) - loglik(grammar, objective.data, objective.counts, w))(
+        weights
+    )
+
+
+def _hold(objective: Objective, weights: Array, gradient: Array) -> tuple[Array, Array]:
+    """The weights, with those that are held replaced by what holds them; and which those are."""
+    on_lower = weights <= objective.lower
+    on_upper = (weights >= objective.upper) & (~on_lower | (gradient < 0))
+    held, is_held = weights, jnp.zeros_like(on_lower)
+    kinks = [(kink, weights == kink) for kink in objective.prior.kinks()]
+    for place, is_there in [*kinks, (objective.lower, on_lower), (objective.upper, on_upper)]:
+        held, is_held = jnp.where(is_there, place, held), is_held | is_there
+    return held, is_held
+
+
+def _curvature(grammar: Grammar, objective: Objective, weights: Array) -> Array:
+    size = len(weights)
+    padded, context = widen(weights, objective.data)
+    hessian, rounding = grammar.curvature(padded, objective.counts, objective.data, context)
+    bend = objective.prior.curvature(weights)
+    bend = jnp.diag(bend) if bend.ndim == 1 else bend
+    # Redundant constraints make the Hessian singular, so where the prior bends less than rounding errors, stiffen it.
+    share = max(1e-11, 16 * float(jnp.finfo(weights.dtype).eps))
+    floor = share * jnp.where(rounding[:size] > 0, rounding[:size], 1)
+    return hessian[:size, :size] + bend + jnp.diag(jnp.where(jnp.abs(jnp.diagonal(bend)) < floor, floor, 0))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def optimum(grammar: Grammar, objective: Objective, weights: Array) -> Array:
+    """`weights`, which must minimise the objective, as a differentiable function of it."""
+    return weights
+
+
+@optimum.defjvp
+def _optimum_jvp(grammar: Grammar, primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
+    objective, change = primals[0], tangents[0]
+    weights = optimum(grammar, *primals)
+    gradient = slope(grammar, objective, weights)
+    _, carried, is_held = jax.jvp(lambda o: _hold(o, weights, gradient), (objective,), (change,), has_aux=True)
+    _, push = jax.jvp(partial(slope, grammar), (objective, weights), (change, carried))
+    matrix = jnp.where(
+        is_held[:, None] | is_held[None],
+        jnp.eye(len(weights), dtype=weights.dtype),
+        _curvature(grammar, objective, weights),
+    )
+    return weights, carried - jnp.linalg.solve(matrix, jnp.where(is_held, 0, push))

@@ -1,0 +1,1 @@
+"""What the data leave open: redundant constraints, divergent weights, and the choice among equal optima."""

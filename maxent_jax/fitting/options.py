@@ -1,0 +1,118 @@
+"""The options that every function that fits takes, declared and described once."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from maxent_jax.core.priors import Prior
+from maxent_jax.errors import InputError
+from maxent_jax.fitting.grammars import LEAST_POINTS
+from maxent_jax.fitting.names import per_constraint, whole_number
+from maxent_jax.tableaux.table import Table
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_R_NAMES = {"input": "tableaux", "bias_file": "bias_input", "sigma": "sigma_values", "mu": "mu_values"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """
+    grammar
+        "maxent", "normal_maxent", "nhg" or "censored_nhg".
+    constraints
+        The columns to use. By default, all.
+    fixed
+        Weights to hold constant, by name.
+    upper_bound
+        The largest weight allowed, for all constraints or for each. By default there is none.
+    allow_negative_weights
+        Whether weights may fall below 0.
+    starts
+        How many starting points to try where the likelihood or the prior can have several optima.
+    points
+        How many quasi-Monte Carlo points a noisy grammar uses for tableaux of more than two candidates.
+    seed
+        Fixes whatever is random.
+    """
+
+    grammar: str = "maxent"
+    constraints: Sequence[str] | None = None
+    fixed: Mapping[str, float] | None = None
+    upper_bound: Any = None
+    allow_negative_weights: bool = False
+    starts: int | None = None
+    points: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least in (("starts", 1), ("points", LEAST_POINTS), ("seed", 0)):
+            if (value := getattr(self, name)) is not None or name == "seed":
+                object.__setattr__(self, name, whole_number(value, name, least))
+
+    def bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each weight, were none of them fixed."""
+        lower = np.full(len(table.constraints), -np.inf if self.allow_negative_weights else 0.0)
+        upper = np.inf if self.upper_bound is None else self.upper_bound
+        upper = per_constraint(table, upper, "upper_bound", default=np.inf)
+        if (upper < lower).any() or np.isneginf(upper).any():
+            raise InputError(
+                f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."
+            )
+        return lower, upper
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitAndPriorOptions(FitOptions):
+    """
+    mu, sigma
+        A Gaussian prior: each a number, a sequence in column order, or a dict or Series by name. `mu` defaults to 0.
+        Without `sigma`, `bias_input` or `prior`, the fit is by maximum likelihood.
+    bias_input
+        The same prior as a table or a file of Constraint, Mu and Sigma.
+    prior
+        Any prior from `maxent_jax.priors`.
+    """
+
+    mu: Any = None
+    sigma: Any = None
+    bias_input: Any = None
+    prior: Prior | None = None
+
+
+def takes(options: type[FitOptions]) -> Callable[[F], F]:
+    """Spell out a function's ``**options`` in its signature and docstring, and refuse any others."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+        shared = [
+            inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type)
+            for field in fields(options)
+            if field.name not in signature.parameters
+        ]
+        known = {parameter.name for parameter in own + shared}
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            if unknown := keywords.keys() - known:
+                name = min(unknown)
+                close = difflib.get_close_matches(_R_NAMES.get(name, name), known, n=1, cutoff=0.75)
+                hint = f". Did you mean {close[0]!r}?" if close else ""
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
+            for name in ("allow_negative_weights", "grid_search"):
+                if isinstance(keywords.get(name), str):  # Any text is true, even "FALSE".
+                    raise InputError(f"{name} must be True or False, without quotes, not {keywords[name]!r}.")
+            return function(*arguments, **keywords)
+
+        described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])
+        checked.__doc__ = f"{inspect.getdoc(function)}\n\nOther Parameters\n----------------\n{described}"
+        checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return cast(F, checked)
+
+    return decorate

@@ -1,0 +1,93 @@
+"""Score and rank subsets of the constraints."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from maxent_jax.core.priors import Prior
+from maxent_jax.fitting.criteria import information_criterion
+from maxent_jax.fitting.held_out import refuse_divergent, split_counts
+from maxent_jax.fitting.names import listed
+from maxent_jax.fitting.priors import stack
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.progress import Progress
+
+
+class Scored(NamedTuple):
+    """Subsets with their scores. Each array has a leading axis of subsets."""
+
+    present: np.ndarray
+    loglik: np.ndarray
+    loss: np.ndarray
+    """The criterion, signed so that lower is better."""
+    shortfall: np.ndarray
+
+    @staticmethod
+    def join(parts: Sequence["Scored"]) -> "Scored":
+        return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return Scored(*(field[rows] for field in self))
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A criterion, applied to subsets of one problem's constraints."""
+
+    problem: Problem
+    prior: Prior | None
+    criterion: str
+    held_out: np.ndarray | None
+    """(fold, row), for cross-validation."""
+
+    @property
+    def fits_each(self) -> int:
+        return 1 if self.held_out is None else 1 + len(self.held_out)
+
+    def free(self, present: np.ndarray) -> np.ndarray:
+        """How many weights of each subset are free to vary."""
+        return np.sum(present & (self.problem.lower < self.problem.upper), 1)
+
+    def describe(self, present: np.ndarray) -> str:
+        return f"{{{listed(self.problem.names[present])}}}"
+
+    def score(self, present: np.ndarray, start: np.ndarray | None, progress: Progress) -> tuple[Scored, np.ndarray]:
+        """The scores of the subsets (subset, constraint), and their weights on all the data."""
+        problem, priors = self.problem, stack([self.prior], present.shape[1])
+        fits = problem.fit(priors, present=present, start=start, likelihood_only=True, progress=progress)
+        if start is not None and (is_lost := ~fits.converged[:, 0] & (fits.loglik[:, 0] != -np.inf)).any():
+            # Weights that diverge in one subset can be a hopeless start for another.
+            zero = np.zeros((is_lost.sum(), present.shape[1]))
+            again = problem.fit(priors, present=present[is_lost], start=zero, likelihood_only=True)
+            for name in ("weights", "loglik", "shortfall"):
+                getattr(fits, name)[is_lost] = getattr(again, name)
+        weights, is_possible = fits.weights[:, 0], fits.loglik[:, 0] != -np.inf
+        # Under NHG no weights can save a candidate that lies between its rivals, which is a result and no failure.
+        loglik, shortfall = fits.loglik[:, 0], np.where(is_possible, fits.shortfall[:, 0], 0)
+        if self.held_out is None:
+            loss = information_criterion(self.criterion, loglik, self.free(present), problem.compiled.counts.sum())
+            return Scored(present, loglik, loss, shortfall), weights
+
+        loss, rows = np.where(is_possible, 0, np.inf), np.flatnonzero(is_possible)
+        progress((len(present) - len(rows)) * len(self.held_out))
+        for fold in range(len(self.held_out) if len(rows) else 0):
+            training, test = split_counts(problem, self.held_out[[fold]])
+            fits = problem.fit(
+                priors, counts=training, held_out=test, present=present[rows], start=weights[rows], progress=progress
+            )
+            # Passing over such a subset would pass over the very constraints that the data support best.
+            refuse_divergent(problem, fits.divergent.swapaxes(0, 1), fold)
+            loss[rows] -= fits.held_out[:, 0] / len(self.held_out)
+            shortfall[rows] = np.maximum(shortfall[rows], fits.shortfall[:, 0])
+        return Scored(present, loglik, loss, shortfall), weights
+
+    def rank(self, scored: Scored) -> np.ndarray:
+        """The rows, best first. Those that the fits' tolerance cannot tell from the best go by size, then by name."""
+        loss = np.where(np.isnan(scored.loss), np.inf, scored.loss)
+        least = loss.min()
+        slack = 4e-6 + 2e-10 * abs(least) if self.held_out is None else 2e-4 + 2e-8 * abs(least)
+        by_name = np.packbits(~scored.present[:, np.argsort(self.problem.names)], axis=1)
+        unscored = np.where(np.isinf(loss), -scored.loglik, 0)  # Even where AICc is infinite, a search needs a guide.
+        return np.lexsort((*by_name.T[::-1], unscored, scored.present.sum(1), np.maximum(loss, least + slack)))

@@ -1,0 +1,145 @@
+"""What tuning maximises: a score for each point of a space, and its gradient."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent_jax.core.priors import Gaussian, Prior
+from maxent_jax.core.run.scores import score_fits
+from maxent_jax.core.solver.implicit import Objective
+from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.errors import InputError
+from maxent_jax.fitting.folds import require_tokens
+from maxent_jax.fitting.held_out import refuse_divergent, split_counts
+from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.tuning.space import Space
+
+BLOCK_FLOATS = 2**21
+ROUGH = 1000
+"""The multiple of the promised tolerance that will do to tell which points are worth a closer look."""
+
+
+class Trial(NamedTuple):
+    """A point that has been scored."""
+
+    point: np.ndarray
+    score: float
+    weights: np.ndarray
+    """(setting, constraint)."""
+    doubt: float
+    """How far off a rough score may be, or 0 if it is as good as any."""
+
+
+class Criterion:
+    """The mean of some fits' scores. A subclass says which fits."""
+
+    label = "mean_ll_test"
+    settings = 1
+    divisor = 1.0
+
+    def __init__(self, problem: Problem, space: Space) -> None:
+        self.problem, self.space = problem, space
+        self.shortfalls: list[tuple[np.ndarray, float]] = []
+        """Each point that was scored, and the error of its worst fit."""
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
+        """A few settings at a time: which, and their training and held-out counts (setting, slot)."""
+        raise NotImplementedError
+
+    def tolerance(self, score: Any) -> Any:
+        """The difference in score that the fits' own errors could make."""
+        return 1e-4 * self.settings / self.divisor + 1e-8 * abs(score)
+
+    def __call__(self, points: np.ndarray, near: Trial | None = None, *, is_rough: bool = False) -> list[Trial]:
+        """Score points (point, value) in one batch, starting from the weights of a trial that is near them."""
+        problem, priors = self.problem, self.space.batch(points)
+        # Among several optima, a start would make the score depend on the course of the search.
+        is_convex = priors.convex and problem.grammar.is_convex(problem.compiled.data)
+        weights = np.empty((len(points), self.settings, len(problem.lower)))
+        rough = ROUGH if is_rough and is_convex and not problem.grammar.is_sampled(problem.compiled.data) else 1
+        scores, shortfall, doubts = np.zeros((3, len(points)))
+        for rows, counts, held_out in self.blocks():
+            start = near.weights[rows] if near is not None and is_convex else None
+            aim = PRECISE if held_out is None else rough
+            fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, aim=aim)
+            refuse_divergent(problem, fits.divergent, rows.start)
+            weights[:, rows] = fits.weights.swapaxes(0, 1)
+            shortfall = np.maximum(shortfall, fits.shortfall.max(0) / max(aim, 1))
+            doubts += np.where(fits.shortfall > 1, np.fmin(fits.shortfall, aim), 0).sum(0) * (aim > 1)
+            if held_out is None:
+                scores += self._score(priors, counts, None, fits.weights, differentiates=False)
+            else:
+                scores += fits.held_out.sum(0)
+        self.shortfalls += zip(points, shortfall, strict=True)
+        scores = np.where(np.isnan(scores), -np.inf, scores / self.divisor)
+        doubts *= self.tolerance(np.where(np.isinf(scores), 0, scores)) / self.settings
+        return list(map(Trial, points, scores.tolist(), weights, doubts.tolist()))
+
+    def gradients(self, trials: list[Trial]) -> np.ndarray:
+        """(trial, value), by implicit differentiation at the trials' weights."""
+        points, weights = np.array([trial.point for trial in trials]), np.stack([trial.weights for trial in trials], 1)
+        priors = self.space.batch(points)
+        parts = (
+            self.space.pull_back(points, self._score(priors, counts, held_out, weights[rows], differentiates=True))
+            for rows, counts, held_out in self.blocks()
+        )
+        gradients = sum(parts, np.zeros(points.shape)) / self.divisor
+        return np.where(np.isfinite(gradients), gradients, 0)
+
+    def _score(self, priors: Prior, counts: Any, held_out: Any, weights: np.ndarray, *, differentiates: bool) -> Any:
+        problem: Any = self.problem
+        objectives = Objective(problem.compiled.data, counts, priors, problem.lower, problem.upper)
+        return score_fits(problem.grammar, objectives, held_out, weights, differentiates=differentiates)
+
+
+class Folds(Criterion):
+    """The held-out log likelihood, averaged over folds."""
+
+    def __init__(self, problem: Problem, space: Space, held_out: np.ndarray) -> None:
+        super().__init__(problem, space)
+        self.training, self.test = split_counts(problem, held_out)
+        self.settings = self.divisor = len(held_out)
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
+        yield slice(0, self.settings), self.training, self.test
+
+
+class LeaveOneOut(Criterion):
+    """The same with a fold for each token. Tokens of one slot leave the same data behind, so they share a fit."""
+
+    def __init__(self, problem: Problem, space: Space) -> None:
+        super().__init__(problem, space)
+        require_tokens(problem.table, 'Hold out whole tableaux, with criterion="cv" and by="tableau".')
+        self.slots = np.flatnonzero(problem.compiled.counts)
+        self.settings, self.divisor = len(self.slots), problem.compiled.counts.sum()
+        if self.divisor < 2:
+            raise InputError("Leaving out the only token leaves nothing to train on. Give at least two.")
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
+        counts = self.problem.compiled.counts
+        size = max(1, BLOCK_FLOATS // len(counts))
+        for first in range(0, self.settings, size):
+            rows = slice(first, first + size)
+            is_left_out = self.slots[rows, None] == np.arange(len(counts))
+            yield rows, counts - is_left_out, counts * is_left_out
+
+
+class Evidence(Criterion):
+    """The log marginal likelihood of all the data."""
+
+    label = "log evidence"
+
+    def __init__(self, problem: Problem, space: Space) -> None:
+        super().__init__(problem, space)
+        if not isinstance(space.template, Gaussian):
+            raise InputError(
+                f'The evidence needs a Gaussian prior, not {space.prior!r:.80}. Use criterion="cv" or "loo".'
+            )
+        if (is_flat := np.isinf(space.template.sigma[0]) & (problem.lower < problem.upper)).any():
+            raise InputError(
+                f"The evidence needs a finite sigma, but that of {problem.names[is_flat.argmax()]} is infinite."
+            )
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
+        yield slice(0, 1), self.problem.compiled.counts[None], None

@@ -1,0 +1,1 @@
+"""The model and the reports that analyses return, and saving and loading them."""

@@ -1,0 +1,89 @@
+"""The result of a cross-validated search."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.fitting.grid import Grid
+from maxent_jax.fitting.priors import bind, pick
+from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.results.fitted import fit_model
+from maxent_jax.results.model import Model
+from maxent_jax.results.report import Report, Reported
+
+
+@dataclass(eq=False, repr=False)
+class CrossValidation(Reported):
+    """The result of `cross_validate`."""
+
+    scores: pd.DataFrame
+    """A row a grid point: model_name, the prior's parameters, folds, mean_ll_test, mean_ll_training and se_ll_test."""
+    weights: np.ndarray
+    """(grid point, fold, constraint)."""
+    held_out: np.ndarray
+    """(fold, row): the held-out counts. Pass it as `folds` to score another model on the same folds."""
+    converged: np.ndarray
+    """(grid point, fold)."""
+    _fold_scores: np.ndarray
+    _problem: Problem
+    _grid: Grid
+
+    @property
+    def constraints(self) -> list[str]:
+        """The names along the last axis of `weights`."""
+        return list(self._problem.table.constraints)
+
+    @property
+    def fold_scores(self) -> pd.DataFrame:
+        """The held-out log likelihood, a row a grid point and a column a fold."""
+        return pd.DataFrame(self._fold_scores).rename_axis(columns="fold")
+
+    @cached_property
+    def _best(self) -> int:
+        return int(np.argmax(np.fmax(self._fold_scores.mean(1), -np.inf)))  # A failed fit's NaN must not win.
+
+    @property
+    def best(self) -> pd.Series:
+        """The row of `scores` with the highest mean_ll_test."""
+        return self.scores.loc[self._best]
+
+    @cached_property
+    def model(self) -> Model:
+        """The grammar fitted to all the data under the best prior."""
+        prior = bind(self._problem.table, pick(self._grid.priors, self._best), self._problem.options)
+        return fit_model(self._problem, prior, self.best["model_name"])
+
+    @cached_property
+    def path(self) -> pd.DataFrame:
+        """The regularisation path: the weights fitted to all the data, a row a grid point."""
+        fits = self._problem.fit(self._grid.priors)
+        warn_unconverged(fits.shortfall, lambda _, point: f"grid point {point}")
+        varying = {name: values for name, values in self._grid.columns.items() if (values != values[:1]).any()}
+        index = None
+        if len(varying) == 1 and next(iter(varying.values())).dtype != object:
+            index = pd.Index(*varying.values(), name=next(iter(varying)))
+        return pd.DataFrame(fits.weights[0], index, self.constraints).rename_axis(getattr(index, "name", "grid point"))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the fit per token against the prior, as curves or as a heat map, and return the axes."""
+        from maxent_jax.display.plots import plot_scores
+
+        test = self.held_out.sum(1).mean()
+        return plot_scores(self.scores, list(self._grid.columns), test, self._problem.compiled.counts.sum() - test, ax)
+
+    def plot_path(self, ax: Any = None) -> Any:
+        """Plot `path`, and return the axes."""
+        from maxent_jax.display.plots import plot_path
+
+        return plot_path(self.path, ax)
+
+    def report(self) -> Report:
+        best = self.best
+        values = ", ".join(f"{name} {best[name]:.6g}" for name in self._grid.columns if np.isscalar(best[name]))
+        notes = [f"Best: row {self._best}{', ' * bool(values)}{values}; mean_ll_test {best['mean_ll_test']:.4f}."]
+        if not self.converged.all():
+            notes.append(f"{np.sum(~self.converged)} of {self.converged.size} fits did not converge.")
+        return Report(f"{len(self.held_out)}-fold cross-validation", self.scores, notes)

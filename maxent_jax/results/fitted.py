@@ -1,0 +1,66 @@
+"""From a problem and a prior to a fitted model."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.errors import DivergenceWarning, warn
+from maxent_jax.fitting.names import listed
+from maxent_jax.fitting.priors import stack
+from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.sampling_error import find_sampling_error
+from maxent_jax.fitting.uncertainty import find_provenance, find_uncertainty
+from maxent_jax.results.model import Model, weight_series
+from maxent_jax.tableaux.table import Table
+
+
+def name_of(tableaux: Any, given: str | None = None) -> str:
+    """The name that a model of these tableaux gets."""
+    if given is not None:
+        return str(given)
+    return Path(tableaux).stem if isinstance(tableaux, str | os.PathLike) else "model"
+
+
+def _saturated_loglik(table: Table) -> float:
+    counts = table.counts
+    seen = counts > 0
+    return float(np.sum(counts[seen] * np.log(counts[seen] / np.bincount(table.tableau, counts)[table.tableau[seen]])))
+
+
+def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
+    """Fit all the data under a bound prior, with any warnings that are due."""
+    fits = problem.fit(stack([prior], len(problem.lower)), aim=PRECISE)
+    weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
+    warn_unconverged(fits.shortfall, lambda *_: name)
+    if is_divergent.any():
+        warn(
+            f"The data push the weights of {listed(problem.names[is_divergent])} towards infinity, so their sizes "
+            "mean nothing, although the likelihood is at its limit. For finite weights give a prior, such as sigma=10.",
+            DivergenceWarning,
+        )
+    counts = problem.table.counts
+    return Model(
+        name=name,
+        grammar=problem.grammar.name,
+        weights=weight_series(weights.copy(), problem.names),
+        loglik=loglik,
+        n=float(counts.sum()),
+        is_fractional=bool((counts % 1).any()),
+        deviance=max(0.0, 2 * (_saturated_loglik(problem.table) - loglik)),
+        converged=fits.converged.item(),
+        starts=fits.starts,
+        starts_at_best=fits.starts_at_best.item(),
+        points=problem.options.points,
+        prior=prior,
+        lower=problem.lower,
+        upper=problem.upper,
+        divergent=problem.names[is_divergent].tolist(),
+        _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
+        _find_provenance=partial(find_provenance, problem, prior, loglik),
+        _find_sampling_error=partial(find_sampling_error, problem.compiled, problem.grammar, weights),
+    )

@@ -1,0 +1,36 @@
+"""Match a model, or weights given by hand, to the tableaux that they are to be used on."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.errors import InputError
+from maxent_jax.files.read import load_table
+from maxent_jax.fitting.names import per_constraint
+from maxent_jax.results.model import Model, load_model
+from maxent_jax.tableaux.table import Table
+
+
+def weighted_table(
+    tableaux: Any, weights: Any, grammar: str | None, constraints: Sequence[str] | None, points: int | None
+) -> tuple[Table, np.ndarray, str, int | None]:
+    """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
+    if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
+        weights = load_model(weights)
+    if isinstance(weights, Model):
+        if grammar not in (None, weights.grammar):
+            raise InputError(
+                f"The model was fitted as {weights.grammar}, not {grammar}. To use its weights in another grammar, "
+                "pass model.weights."
+            )
+        if constraints is not None and set(constraints) != set(weights.weights.index):
+            raise InputError("A model brings its own constraints. Leave `constraints` out, or pass model.weights.")
+        grammar, constraints = weights.grammar, list(weights.weights.index)
+        points, weights = points or weights.points, weights.weights
+    table = load_table(tableaux, constraints=constraints)
+    values = per_constraint(table, weights, "constraint_weights")
+    if np.isinf(values).any():
+        raise InputError("constraint_weights holds an infinite weight. Give a large finite one.")
+    return table, values, grammar or "maxent", points

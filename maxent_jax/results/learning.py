@@ -1,0 +1,39 @@
+"""The result of gradual learning."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.results.report import Report, Reported
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Learning(Reported):
+    """The result of `learn`."""
+
+    weights: np.ndarray
+    """(learner, step, constraint): the weights after each recorded step."""
+    steps: np.ndarray
+    """The number of each recorded step, from 1."""
+    constraints: list[str]
+    initial_weights: pd.Series
+
+    @property
+    def final_weights(self) -> pd.DataFrame:
+        """The weights after the last step, a row a learner."""
+        return pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+
+    def plot(self, ax: Any = None) -> Any:
+        """Plot the learning curves, from the initial weights on, and return the axes."""
+        from maxent_jax.display.plots import plot_learning
+
+        first = np.broadcast_to(self.initial_weights.to_numpy(), self.weights[:, :1].shape)
+        return plot_learning(np.concatenate([first, self.weights], 1), self.constraints, ax, steps=np.r_[0, self.steps])
+
+    def report(self) -> Report:
+        final = self.final_weights
+        table = pd.DataFrame({"initial": self.initial_weights, "mean": final.mean(), "sd": final.std()})
+        learners = f"{len(final):,} learners" if len(final) > 1 else "1 learner"
+        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table)
