@@ -32,3 +32,10 @@ def warn(message: str, category: type[Warning]) -> None:
     ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def flag(value: object, name: str) -> bool:
+    """A switch, checked. Python would take any text or list for true, even "FALSE"."""
+    if type(value).__name__ not in ("bool", "bool_"):  # NumPy's too, without importing it.
+        raise InputError(f"{name} must be True or False, without quotes, not {value!r:.80}.")
+    return bool(value)

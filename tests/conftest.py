@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Tests count compilations and patch constants, so no program may come from an earlier run.
+os.environ["MAXENT_JAX_NO_CACHE"] = "1"
+
 
 @pytest.fixture(scope="session")
 def corpus():

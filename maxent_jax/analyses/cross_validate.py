@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Prior
-from maxent_jax.errors import InputError
+from maxent_jax.errors import InputError, flag
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.folds import label_columns
 from maxent_jax.fitting.grid import gaussian_grid, listed_grid
 from maxent_jax.fitting.held_out import choose_folds, refuse_divergent, split_counts
 from maxent_jax.fitting.options import FitOptions, takes
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.results.cross_validation import CrossValidation
 from maxent_jax.results.fitted import name_of
 
@@ -60,6 +61,7 @@ def cross_validate(
     >>> float(search.best["sigma"])
     3.0
     """
+    grid_search = flag(grid_search, "grid_search")
     problem = Problem.read(tableaux, FitOptions(**options), labels=label_columns(by))
     if priors is None:
         grid = gaussian_grid(problem.table, mu_values, sigma_values, grid_search)
@@ -69,9 +71,9 @@ def cross_validate(
         grid = listed_grid(problem.table, priors, problem.options)
     held_out = choose_folds(problem, k, by, folds)
     training, test = split_counts(problem, held_out)
-    fits = problem.fit(grid.priors, counts=training, held_out=test)
+    fits = problem.fit(grid.priors, counts=training, held_out=test, is_shared=True)
     refuse_divergent(problem, fits.divergent)
-    warn_unconverged(fits.shortfall, lambda fold, point: f"grid point {point} in fold {fold}")
+    warn_unconverged(fits.error, lambda fold, point: f"grid point {point} in fold {fold}")
 
     by_fold, count = fits.held_out, len(held_out)
     scores: dict[str, Any] = {"model_name": name_of(tableaux, model_name)} | grid.columns | {"folds": count}

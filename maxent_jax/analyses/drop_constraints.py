@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import FitWarning, warn
 from maxent_jax.fitting.criteria import caution, likelihood_ratio
-from maxent_jax.fitting.identification.redundancy import contrasts, dense
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior, stack
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.uncertainty import prior_cost
 from maxent_jax.results.fitted import fit_model
 
 _FULL = "the full grammar"
-_MOST_PINNED = 12
 
 
 @takes(FitAndPriorOptions)
@@ -56,9 +56,8 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
         is_free = dropped[:, None] != np.arange(len(weights))
         lower, upper = (np.where(is_free, bound, 0) for bound in (problem.lower, problem.upper))
         priors = stack([prior], len(weights))
-        start = _compensate(problem, weights, lower, upper)
-        fits = problem.fit(priors, lower=lower, upper=upper, start=start, likelihood_only=True)
-        warn_unconverged(fits.shortfall, lambda row, _: f"without {problem.names[dropped[row]]}")
+        fits = problem.fit(priors, lower=lower, upper=upper, start=weights[None], aim=PRECISE, likelihood_only=True)
+        warn_unconverged(fits.error, lambda row, _: f"without {problem.names[dropped[row]]}")
         loglik[dropped] = fits.loglik[:, 0]
 
     tests = {name: np.where(is_tested, x, np.nan) for name, x in likelihood_ratio(full.loglik, loglik, 1).items()}
@@ -67,28 +66,3 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
         warn(note, FitWarning)
         result["note"] = note
     return result
-
-
-def _compensate(problem: Problem, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-    """A start within each row of bounds, whose differences in harmony are near those of `weights` in least squares.
-
-    Other constraints often take over a dropped one's work, and starting with that done halves the solver's steps.
-    Each round pins the weight that is furthest out of bounds, and moves the unpinned ones to make up for it.
-    """
-    compiled, rows = problem.compiled, np.arange(len(lower))
-    slots = compiled.observed_slots
-    by_count = slots[np.argsort(compiled.counts[slots], kind="stable")]
-    differences = contrasts(compiled, slots, by_count) * np.sqrt(compiled.counts[slots, None] + 0.3)
-    gram = dense(differences.T @ differences)
-    give = np.linalg.inv(gram + np.diag(1e-4 * gram.diagonal() + (gram.diagonal() == 0)))
-
-    start, pinned = np.tile(weights, (len(rows), 1)), np.zeros((len(rows), 0, len(weights)))
-    for _ in range(_MOST_PINNED):
-        excess = start - np.clip(start, lower, upper)
-        worst = np.abs(excess).argmax(1)
-        move = give[worst] - np.einsum("rp,rpk->rk", pinned[rows, :, worst], pinned)
-        is_loose = move[rows, worst] > 1e-9 * give[worst, worst]
-        root = np.sqrt(np.where(is_loose, move[rows, worst], np.inf))[:, None]
-        start -= excess[rows, worst, None] * move / root**2
-        pinned = np.concatenate([pinned, (move / root)[:, None]], 1)
-    return np.clip(start, lower, upper)

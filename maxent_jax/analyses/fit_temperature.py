@@ -7,7 +7,7 @@ import numpy as np
 
 from maxent_jax.core.solver.tolerance import fit_tolerance
 from maxent_jax.errors import DivergenceWarning, FitWarning, InputError, warn
-from maxent_jax.fitting.grammars import log_probabilities
+from maxent_jax.fitting.grammars import log_likelihoods
 from maxent_jax.fitting.options import FitOptions
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.results.given_weights import weighted_table
@@ -25,6 +25,7 @@ def fit_temperature(
     *,
     grammar: str | None = None,
     constraints: Sequence[str] | None = None,
+    labels: Sequence[str] = (),
     points: int | None = None,
 ) -> Temperature:
     """Find the temperature at which a grammar best predicts the observations, such as wug-test responses.
@@ -39,7 +40,7 @@ def fit_temperature(
         A DataFrame, or the path of a file that `read_tableaux` reads.
     model
         A model, which brings its grammar and constraints; or weights, in column order or by name.
-    grammar, constraints, points
+    grammar, constraints, labels, points
         As for `optimize_weights`.
 
     Examples
@@ -49,31 +50,28 @@ def fit_temperature(
     >>> round(mx.fit_temperature(tableaux, 2 * mx.optimize_weights(tableaux).weights).temperature, 4)
     2.0
     """
-    table, weights, grammar, points = weighted_table(tableaux, model, grammar, constraints, points)
+    table, weights, grammar, points = weighted_table(tableaux, model, grammar, constraints, labels, points)
     problem = Problem.of(table, FitOptions(grammar=grammar, points=points))
-    counts = problem.compiled.counts
-    seen = np.flatnonzero(counts)
-    unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.spread[: len(weights)], initial=0) or 1)
+    unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.scale[: len(weights)], initial=0) or 1)
 
-    def loglik(coldness: np.ndarray) -> np.ndarray:
-        batches = log_probabilities(problem.compiled, problem.grammar, coldness[:, None] * weights)
-        values = np.concatenate([(log_p[:, seen] * counts[seen]).sum(1) for _, _, log_p in batches])
+    def loglik(inverse: np.ndarray) -> np.ndarray:
+        values = log_likelihoods(problem.compiled, problem.grammar, inverse[:, None] * weights)
         return np.where(np.isnan(values), -np.inf, values)
 
     # Under NHG the noise does not scale with the weights, so this is no one-weight fit; a search serves all grammars.
-    coldness = unit * np.sinh(_GRID)
-    values = loglik(np.append(coldness, 1))
-    best, value, note = _choose(coldness, values[:-1], loglik)
+    inverse = unit * np.sinh(_GRID)
+    values = loglik(np.append(inverse, 1))
+    best, value, note = _choose(inverse, values[:-1], loglik)
     return Temperature(float(1 / best) if best else np.inf, float(value), float(values[-1]), grammar, note)
 
 
 def _choose(
-    coldness: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]
+    inverse: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[float, float, str]:
     """From the log likelihood on a grid of inverse temperatures: the best one, its value, and the warning given."""
     if np.isneginf(values.max()):
         raise InputError("The grammar gives an observed candidate no probability at any temperature. Check its row.")
-    best, top = _narrow(coldness, values, loglik)
+    best, top = _narrow(inverse, values, loglik)
     is_best = values >= top - fit_tolerance(top)
     if is_best.all():
         raise InputError(
@@ -86,7 +84,7 @@ def _choose(
         note = "The grammar predicts these data no better than weights of 0, so the best temperature is infinite."
     elif is_best[-1] or is_best[0]:
         row = middle + is_best[middle:].argmax() if is_best[-1] else middle - is_best[middle::-1].argmax()
-        best, top, category = coldness[row], values[row], DivergenceWarning
+        best, top, category = inverse[row], values[row], DivergenceWarning
         note = (
             f"The data push the temperature towards 0{', from below' * bool(best < 0)}, so its size means nothing, "
             "although the likelihood is at its limit."
@@ -99,15 +97,13 @@ def _choose(
     return best, top, note
 
 
-def _narrow(
-    coldness: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]
-) -> tuple[float, float]:
+def _narrow(inverse: np.ndarray, values: np.ndarray, loglik: Callable[[np.ndarray], np.ndarray]) -> tuple[float, float]:
     """The maximum near the best point of a grid, and its value."""
-    best, top = coldness[values.argmax()], values.max()
+    best, top = inverse[values.argmax()], values.max()
     for _ in range(_ROUNDS):
         row = int(values.argmax())
-        coldness = np.linspace(coldness[max(row - 1, 0)], coldness[min(row + 1, len(values) - 1)], _POINTS)
-        values = loglik(coldness)
+        inverse = np.linspace(inverse[max(row - 1, 0)], inverse[min(row + 1, len(values) - 1)], _POINTS)
+        values = loglik(inverse)
         if values.max() > top:
-            best, top = coldness[values.argmax()], values.max()
+            best, top = inverse[values.argmax()], values.max()
     return best, top

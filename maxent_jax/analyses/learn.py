@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.core.run.learners import Learner, Limits, simulate
+from maxent_jax.core.run.learners import simulate
+from maxent_jax.core.solver.learner import Learner, Limits
 from maxent_jax.errors import ConvergenceWarning, InputError, warn
-from maxent_jax.fitting.lessons import lay_out_lessons
 from maxent_jax.fitting.names import per_constraint, whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
+from maxent_jax.fitting.tokens import lay_out_tokens
 from maxent_jax.results.learning import Learning
 
 MAX_BYTES = 2**32
@@ -74,18 +75,18 @@ def learn(
         )
 
     recorded = np.append(np.arange(record_every, steps, record_every), steps)
-    lessons = lay_out_lessons(problem, batch_size)
-    learner = Learner.of(problem.grammar, batch_size, optimizer)
-    restraints: Any = problem.lower, problem.upper, single_prior(table, chosen), 1 / table.counts.sum()
-    keys = np.random.default_rng(int(chosen.seed)).integers(2**64, size=learners, dtype=np.uint64)
+    tokens = lay_out_tokens(problem, batch_size)
+    learner = Learner.of(problem.grammar, batch_size, optimizer, len(start))
+    restraints: Any = problem.lower, problem.upper, single_prior(table, chosen), np.asarray(1 / table.counts.sum())
+    seeds = np.random.default_rng(int(chosen.seed)).integers(2**63, size=learners)
     with Progress(steps * learners, "step") as progress:
-        history = simulate(learner, lessons, Limits(*restraints), start, keys, recorded, progress)
-    if lost := np.sum(~np.isfinite(history[-1]).all(1)):
+        history = simulate(learner, tokens, Limits(*restraints), start, seeds, recorded, progress)
+    if lost := np.sum(~np.isfinite(history[:, -1]).all(1)):
         warn(
             f"{lost} of {learners} learners ended without finite weights. Lower the learning rate.", ConvergenceWarning
         )
     names = list(table.constraints)
-    return Learning(history.swapaxes(0, 1), recorded, names, pd.Series(start, names))
+    return Learning(history, recorded, names, pd.Series(start, names))
 
 
 def _start(problem: Problem, initial_weights: Any) -> np.ndarray:

@@ -81,7 +81,7 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
         frame = frame.iloc[:, 1:]
     frame = frame.drop(columns=[name for name in RESULT_COLUMNS if name != "Predicted"], errors="ignore")
     wanted = None if options.constraints is None else [*as_names(options.constraints), "Predicted"]
-    table = load_table(frame, constraints=wanted)
+    table = load_table(frame, constraints=wanted, labels=options.labels)
     place = table.constraints.index("Predicted")
     p, sums = table.violations[:, place], np.bincount(table.tableau, table.violations[:, place])[table.tableau]
     if (is_wrong := (p < 0) | (np.abs(sums - 1) > SUM_TOLERANCE)).any():

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.core.grammars.noise.grammar import Noisy
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
 from maxent_jax.fitting.names import numbers
@@ -26,6 +25,7 @@ def predict_probabilities(
     *,
     grammar: str | None = None,
     constraints: Sequence[str] | None = None,
+    labels: Sequence[str] = (),
     points: int | None = None,
 ) -> Predictions:
     """Compute each candidate's probability, and the log likelihood of any observations.
@@ -40,7 +40,7 @@ def predict_probabilities(
     temperature
         Divides the weights. Above 1 it evens the probabilities out, below 1 it sharpens them, and below 0 it
         reverses them.
-    grammar, constraints, points
+    grammar, constraints, labels, points
         As for `optimize_weights`.
 
     Examples
@@ -49,14 +49,14 @@ def predict_probabilities(
     >>> round(mx.predict_probabilities(mx.datasets.french_onsets(), [2, 1, 0, 0]).loglik, 4)
     -265.3047
     """
-    table, weights, grammar, points = weighted_table(tableaux, constraint_weights, grammar, constraints, points)
+    table, weights, grammar, points = weighted_table(tableaux, constraint_weights, grammar, constraints, labels, points)
     heat = numbers(temperature, "temperature")
     if heat.ndim or heat == 0:
         raise InputError(f"temperature must be one number other than 0, not {temperature!r}.")
     if taken := {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
         raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
-    compiled = compile_tableaux(table, noisy=isinstance(rule, Noisy))
+    compiled = compile_tableaux(table, by_tableau=rule.reads_tableaux)
     parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
     refuse_impossible(compiled, rule, outputs)
     log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
@@ -68,10 +68,10 @@ def predict_probabilities(
     if table.first_parse is not None:
         results["PredictedOutput"] = np.exp(log_output)
     results |= {"Observed": observed, "Error": np.exp(log_output) - observed}
-    labels = {"Input": table.inputs.array, "Output": table.outputs.array, "Freq": table.frequencies}
-    labels |= {name: column.array for name, column in table.extras.items()}
+    leading = {"Input": table.inputs.array, "Output": table.outputs.array, "Freq": table.frequencies}
+    leading |= {name: column.array for name, column in table.extras.items()}
     frame = pd.DataFrame(
-        labels | dict(zip(table.constraints, table.violations.T, strict=True)) | results, table.inputs.index
+        leading | dict(zip(table.constraints, table.violations.T, strict=True)) | results, table.inputs.index
     )
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
     named = weight_series(weights, table.constraints)

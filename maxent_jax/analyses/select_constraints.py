@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import compress, product
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ import pandas as pd
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import CRITERIA, caution
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.folds import label_columns
 from maxent_jax.fitting.held_out import choose_folds
-from maxent_jax.fitting.lattice import Lattice
 from maxent_jax.fitting.names import position
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
-from maxent_jax.fitting.subsets import Judge, Scored
+from maxent_jax.fitting.subsets import Scored, SubsetScorer
 from maxent_jax.fitting.uncertainty import prior_cost
 from maxent_jax.results.fitted import fit_model, name_of
 from maxent_jax.results.model import Model
@@ -28,8 +28,8 @@ from maxent_jax.tableaux.columns import as_names
 
 METHODS = ("forward", "backward", "exhaustive")
 MAX_FITS = 2**20
-BLOCK_CONSTRAINTS = 14
-"""An exhaustive search keeps the weights of all the subsets of this many constraints at a time."""
+BLOCK_SUBSETS = 2**14
+"""An exhaustive search fits this many subsets in one batch."""
 
 
 @takes(FitAndPriorOptions)
@@ -80,7 +80,7 @@ def select_constraints(
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))
     prior = single_prior(problem.table, chosen)
     needs_all = prior is not None and prior.subset(np.ones(len(problem.lower), bool)) is None
-    if needs_all and chosen.grammar.endswith("nhg"):
+    if needs_all and problem.grammar.has_noisy_weights:
         raise InputError(
             "Under NHG an excluded constraint leaves the grammar, but a custom prior needs every weight. "
             "Use a built-in prior, or test the constraints with drop_constraints."
@@ -88,18 +88,18 @@ def select_constraints(
     is_kept = problem.lower == problem.upper
     is_kept[[position(problem.table, name, "keep") for name in as_names(() if keep is None else keep)]] = True
     held_out = choose_folds(problem, k, by, folds) if criterion == "cv" else None
-    judge = Judge(problem, prior, criterion, held_out)
+    scorer = SubsetScorer(problem, prior, criterion, held_out)
 
-    rounds = _exhaustive(judge, is_kept) if method == "exhaustive" else _stepwise(judge, is_kept, method == "forward")
+    rounds = _exhaustive(scorer, is_kept) if method == "exhaustive" else _stepwise(scorer, is_kept, method == "forward")
     tried = Scored.join(rounds)
-    warn_unconverged(tried.shortfall, lambda row: judge.describe(tried.present[row]))
-    order = judge.rank(tried)
+    warn_unconverged(tried.error, lambda row: scorer.describe(tried.present[row]))
+    order = scorer.rank(tried)
     if np.isinf(tried.loss[order[0]]):
         raise InputError(
             f"No subset that was tried has a finite {criterion}: each makes an observed candidate impossible"
             f"{', or has too many weights for the tokens' * (criterion == 'aic_c')}. Try another method, or keep fewer."
         )
-    scores = _table(judge, tried, order)
+    scores = _table(scorer, tried, order)
     if method != "exhaustive":
         scores["step"] = np.repeat(np.arange(len(rounds)), [len(each.loss) for each in rounds])[order]
     model = _fit_subset(problem, prior, tried.present[order[0]], name_of(tableaux, model_name))
@@ -116,48 +116,48 @@ def select_constraints(
     return Selection(model, scores, held_out, method, criterion, note)
 
 
-def _exhaustive(judge: Judge, is_kept: np.ndarray) -> list[Scored]:
+def _exhaustive(scorer: SubsetScorer, is_kept: np.ndarray) -> list[Scored]:
     open_ = np.flatnonzero(~is_kept)
     count = 2 ** len(open_)
-    if count * judge.fits_each > MAX_FITS:
+    if count * scorer.fits_each > MAX_FITS:
         size = f"2**{len(open_)}" + (f" = {count:,}" if len(open_) < 80 else "")
-        each = f" of {judge.fits_each} fits each" * (judge.fits_each > 1)
+        each = f" of {scorer.fits_each} fits each" * (scorer.fits_each > 1)
         raise InputError(
             f"An exhaustive search over {len(open_)} constraints has {size} subsets{each}, and the limit is "
             f"{MAX_FITS:,} fits. Use method='forward' or 'backward', or narrow the choice with keep or constraints."
         )
-    inner, outer = open_[:BLOCK_CONSTRAINTS], open_[BLOCK_CONSTRAINTS:]
-    lattice, layers = Lattice(inner, len(is_kept)), []
-    with Progress(count * judge.fits_each) as progress:
-        for others, codes in product(product((True, False), repeat=len(outer)), lattice.layers()):
-            present = np.tile(is_kept, (len(codes), 1))
-            present[:, inner], present[:, outer] = ~lattice.lacks[codes], others
-            scored, lattice.weights[codes] = judge.score(present, lattice.guess(codes), progress)
-            layers.append(scored)
-    return layers
+    blocks = []
+    with Progress(count * scorer.fits_each) as progress:
+        for first in range(0, count, BLOCK_SUBSETS):
+            # In Gray code neighbours differ in one constraint, so each fit is a good start for the next.
+            number = np.arange(first, min(first + BLOCK_SUBSETS, count))[:, None]
+            present = np.tile(is_kept, (len(number), 1))
+            present[:, open_] = (number ^ number >> 1) >> np.arange(len(open_)) & 1
+            blocks.append(scorer.score(present, None, progress)[0])
+    return blocks
 
 
-def _stepwise(judge: Judge, is_kept: np.ndarray, is_forward: bool) -> list[Scored]:
+def _stepwise(scorer: SubsetScorer, is_kept: np.ndarray, is_forward: bool) -> list[Scored]:
     choices = int(np.sum(~is_kept))
-    with Progress((1 + choices * (choices + 1) // 2) * judge.fits_each) as progress:
-        current, weights = judge.score((is_kept | (not is_forward))[None], None, progress)
+    with Progress((1 + choices * (choices + 1) // 2) * scorer.fits_each) as progress:
+        current, weights = scorer.score((is_kept | (not is_forward))[None], None, progress)
         rounds = [current]
         while len(moves := np.flatnonzero(~is_kept & (current.present[0] != is_forward))):
             present = current.present ^ (moves[:, None] == np.arange(len(is_kept)))
-            rivals, fitted = judge.score(present, weights, progress)
-            rounds.append(rivals)
-            best = judge.rank(rivals)[:1]
+            neighbours, fitted = scorer.score(present, weights, progress)
+            rounds.append(neighbours)
+            best = scorer.rank(neighbours)[:1]
             # A subset without a finite score is no place to stop.
-            if np.isfinite(current.loss[0]) and judge.rank(Scored.join([current, rivals.take(best)]))[0] == 0:
+            if np.isfinite(current.loss[0]) and scorer.rank(Scored.join([current, neighbours.take(best)]))[0] == 0:
                 break
-            current, weights = rivals.take(best), fitted[best]
+            current, weights = neighbours.take(best), fitted[best]
     return rounds
 
 
-def _table(judge: Judge, tried: Scored, order: np.ndarray) -> pd.DataFrame:
-    names, (present, loglik, loss, _) = judge.problem.table.constraints, tried.take(order)
-    column, sign = ("mean_ll_test", -1) if judge.criterion == "cv" else (CRITERIA[judge.criterion], 1)
-    columns = {"constraints": [tuple(compress(names, row)) for row in present.tolist()], "k": judge.free(present)}
+def _table(scorer: SubsetScorer, tried: Scored, order: np.ndarray) -> pd.DataFrame:
+    names, (present, loglik, loss, _) = scorer.problem.table.constraints, tried.take(order)
+    column, sign = ("mean_ll_test", -1) if scorer.criterion == "cv" else (CRITERIA[scorer.criterion], 1)
+    columns = {"constraints": [tuple(compress(names, row)) for row in present.tolist()], "k": scorer.free(present)}
     delta = np.maximum(loss - loss[0], 0)
     return pd.DataFrame(columns | {"loglik": loglik, column: sign * loss, f"{column}.delta": delta})
 
@@ -169,6 +169,6 @@ def _fit_subset(problem: Problem, prior: Prior | None, present: np.ndarray, name
         return fit_model(replace(problem, lower=lower, upper=upper), prior, name)
     names = tuple(problem.names[present])
     table = replace(problem.table, violations=problem.table.violations[:, present], constraints=names)
-    subset = Problem.of(table, replace(problem.options, fixed=None, upper_bound=None))
+    subset = Problem.of(table, replace(problem.options, fixed=None, upper_bound=None, allow_negative_weights=False))
     subset = replace(subset, lower=problem.lower[present], upper=problem.upper[present])
     return fit_model(subset, kept, name)

@@ -10,7 +10,7 @@ from maxent_jax.files import load_table
 from maxent_jax.results.arrays import Arrays
 
 
-def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None) -> Arrays:
+def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None, labels: Sequence[str] = ()) -> Arrays:
     """Check tableaux, and pad each to the size of the largest.
 
     Parameters
@@ -19,6 +19,8 @@ def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None) -> Arr
         A DataFrame, or the path of a file that `read_tableaux` reads.
     constraints
         The columns to use. By default, all.
+    labels
+        Columns that are not constraints, such as the speaker.
 
     Examples
     --------
@@ -26,7 +28,7 @@ def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None) -> Arr
     >>> mx.to_arrays(mx.datasets.shona()).violations.shape
     (21, 5, 55)
     """
-    table = load_table(tableaux, constraints=constraints)
+    table = load_table(tableaux, constraints=constraints, labels=labels)
     position = pd.Series(table.tableau).groupby(table.tableau).cumcount().to_numpy()
 
     def padded(values: np.ndarray, fill: Any) -> np.ndarray:

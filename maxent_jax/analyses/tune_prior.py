@@ -7,11 +7,13 @@ import pandas as pd
 
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import ConvergenceWarning, FitWarning, InputError, warn
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.folds import label_columns
 from maxent_jax.fitting.held_out import choose_folds
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitOptions, takes
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.priors import pick
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning.criterion import Criterion, Evidence, Folds, LeaveOneOut, Trial
 from maxent_jax.fitting.tuning.search import across_grid, along_line, best_of, climb
 from maxent_jax.fitting.tuning.space import Space
@@ -83,8 +85,8 @@ def tune_prior(
         scorer = LeaveOneOut(problem, space) if criterion == "loo" else Evidence(problem, space)
 
     best, curve, is_finished = _search(scorer, steps)
-    points, shortfall = map(np.array, zip(*scorer.shortfalls, strict=True))
-    warn_unconverged(shortfall, lambda row: f"{space.labels[0]} {space.values(points[row])[0]:.4g}")
+    points, error = map(np.array, zip(*scorer.errors, strict=True))
+    warn_unconverged(error, lambda row: f"{space.labels[0]} {space.values(points[row])[0]:.4g}")
     if not is_finished:
         warn(f"The score was still rising after {steps} steps. Raise steps, or tune fewer values.", ConvergenceWarning)
 
@@ -97,8 +99,9 @@ def tune_prior(
         parameters=pd.DataFrame(table, space.labels),
         curve=curve,
         held_out=held_out,
-        converged=is_finished and bool((shortfall <= 1).all()),
+        converged=is_finished and bool((error <= 1).all()),
         _problem=problem,
+        _bound_prior=pick(space.batch(best.point[None]), 0),
         _name=name_of(tableaux, model_name),
     )
     if np.any(table["at_edge"]):

@@ -119,8 +119,8 @@ def reports(*, saves: bool = False, plots: bool = False, formats: tuple[str, ...
                 from maxent_jax.display.plots import image_bytes, image_format
 
                 image_format(flags["plot"])
-            if not flags["no_cache"]:
-                use_compilation_cache()
+            if flags["no_cache"]:
+                use_compilation_cache(False)
             outcome = function(flags)
             if flags.get("save") and outcome.model:
                 outcome.model().save(flags["save"])

@@ -1,7 +1,7 @@
 """The public core: probabilities and fits as pure functions of rectangular arrays, in the arrays' own precision."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -10,21 +10,18 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from maxent_jax.core.data.linear_maps import Dense
-from maxent_jax.core.data.parses import Parses
-from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.data.rectangular import Rectangular
 from maxent_jax.core.grammars import grammar_named
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.priors import Gaussian, Prior
-from maxent_jax.core.run.programs import compile_for
-from maxent_jax.core.solver import fisher_scoring
+from maxent_jax.core.run.placement import refuse_fork
+from maxent_jax.core.run.programs import run
+from maxent_jax.core.solver.fit import fit as fit_once
 from maxent_jax.core.solver.implicit import Objective, loglik, optimum, widen
 from maxent_jax.core.solver.state import Effort, Setting, blank_memory
+from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import InputError
 
-AIM = 1e-6
-"""Derivatives are only as good as the optimum, so a fit aims this far inside the usual tolerance."""
 FIRST_SIGMA = 10.0
 
 
@@ -103,14 +100,12 @@ def fit(
     vectors = {"lower": lower, "upper": upper, "start": 0.0 if start is None else start}
     limits = [_check_shape(name, _array(value), [size], []) for name, value in vectors.items()]
     chosen = grammar_named(grammar, points)
-    objective, first = _pose(chosen, layout, counts, prior, *limits)
-    frozen, first = lax.stop_gradient((objective, first))
-    solve = _solver(chosen, any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((frozen, first))))
-    if start is None and not prior.convex:  # From 0, a cusp there would hold every weight.
-        first, _ = solve(
-            frozen._replace(prior=Gaussian(jnp.zeros_like(first), FIRST_SIGMA / frozen.data.spread)), first
-        )
-    return _finish(chosen, objective, *solve(frozen, first))
+    dtype = _float_type(layout.violations, counts)
+    prior = jax.tree.map(lambda leaf: leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf, prior)
+    problem = layout, counts, prior.frozen(size, dtype), *limits
+    # The solver is compiled apart from the derivatives, which then share it.
+    weights, converged = _call(_solve, (chosen, start is None), lax.stop_gradient(problem))
+    return Fit._make((*_call(_finish, (chosen,), (problem, weights)), converged))
 
 
 def log_probabilities(
@@ -124,7 +119,7 @@ def log_probabilities(
     """Each candidate's log probability, (tableau, candidate); minus infinity on padding. Arguments as for `fit`."""
     layout = _layout(violations, is_candidate, None)
     weights = _check_shape("weights", _array(weights), layout.violations.shape[2:])
-    return _log_probabilities(grammar_named(grammar, points), layout, weights)
+    return _call(_log_probabilities, (grammar_named(grammar, points),), (layout, weights))
 
 
 def log_likelihood(
@@ -141,47 +136,7 @@ def log_likelihood(
     layout = _layout(violations, is_candidate, first_parse)
     weights = _check_shape("weights", _array(weights), layout.violations.shape[2:])
     counts = _check_shape("counts", _array(counts), layout.violations.shape[:2])
-    return _log_likelihood(grammar_named(grammar, points), layout, counts, weights)
-
-
-class _Layout(NamedTuple):
-    violations: Array
-    is_candidate: Array
-    first_parse: Array | None
-
-    def to_slots(self, counts: Array, dtype: Any) -> Array:
-        return jnp.where(self.is_candidate, counts, 0).astype(dtype).T.ravel()
-
-    def compile(self, grammar: Grammar, dtype: Any, counts: Array | None = None) -> Tableaux:
-        """One size class, measured from each tableau's commonest candidate, which keeps rounding errors small."""
-        tableaux, candidates, size = self.violations.shape
-        is_real = self.is_candidate[..., None]
-        violations = jnp.where(is_real, self.violations, 0).astype(dtype)
-        violations = violations if isinstance(grammar, MaxEnt) else _constant(violations)
-        commonest = jnp.argmax(jnp.where(self.is_candidate, 0 if counts is None else counts, -1), axis=1)
-        centre = lax.stop_gradient(violations[jnp.arange(tableaux), commonest])
-        matrix = jnp.where(is_real, violations - centre[:, None], 0).T.reshape(size, -1)
-
-        magnitude = jnp.abs(lax.stop_gradient(matrix))
-        spread = jnp.where(magnitude.any(1), magnitude.max(1), 1)
-        load = jnp.sqrt(jnp.maximum((magnitude / spread[:, None]).sum(0).max(), 1))
-        mask = self.is_candidate.at[:, 0].max(~self.is_candidate.any(1)).T.ravel()
-        parses = None
-        if self.first_parse is not None:
-            slots = jnp.arange(len(mask))
-            output = (self.first_parse * tableaux + jnp.arange(tableaux)[:, None]).T.ravel()
-            parses = Parses(slots, jnp.where(mask, output, slots), slots)
-        return Tableaux(Dense(matrix), mask, spread, load, parses, ((candidates, tableaux),))
-
-
-@jax.custom_jvp
-def _constant(violations: Array) -> Array:
-    return violations
-
-
-@_constant.defjvp
-def _refuse_derivative(primals: Any, tangents: Any) -> Any:
-    raise InputError("Only MaxEnt has derivatives with respect to violations. Wrap them in jax.lax.stop_gradient.")
+    return _call(_log_likelihood, (grammar_named(grammar, points),), (layout, counts, weights))
 
 
 def _array(value: Any) -> Array:
@@ -197,7 +152,7 @@ def _check_shape(name: str, array: Array, *shapes: Any) -> Array:
     return array
 
 
-def _layout(violations: Any, is_candidate: Any, first_parse: Any) -> _Layout:
+def _layout(violations: Any, is_candidate: Any, first_parse: Any) -> Rectangular:
     violations = _array(violations)
     if violations.ndim != 3 or not violations.size:
         raise InputError(
@@ -208,7 +163,7 @@ def _layout(violations: Any, is_candidate: Any, first_parse: Any) -> _Layout:
     mask = jnp.ones(cells, bool) if is_candidate is None else jnp.asarray(is_candidate, bool)
     if first_parse is not None:
         first_parse = _check_shape("first_parse", _array(first_parse), cells)
-    return _Layout(violations, _check_shape("is_candidate", mask, cells), first_parse)
+    return Rectangular(violations, _check_shape("is_candidate", mask, cells), first_parse)
 
 
 def _float_type(*arrays: Array) -> Any:
@@ -216,47 +171,64 @@ def _float_type(*arrays: Array) -> Any:
     return jnp.promote_types(jnp.result_type(*arrays, float), jnp.float32)
 
 
-@partial(jax.jit, static_argnums=0)
-def _pose(grammar: Grammar, layout: _Layout, counts: Array, prior: Prior, *vectors: Array) -> tuple[Objective, Array]:
-    dtype = _float_type(layout.violations, counts)
-    data, counts = layout.compile(grammar, dtype, counts), layout.to_slots(counts, dtype)
-    prior = jax.tree.map(lambda leaf: leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf, prior)
-    lower, upper, start = (jnp.broadcast_to(vector.astype(dtype), data.spread.shape) for vector in vectors)
-    return Objective(data, counts, prior, lower, upper), jnp.clip(start, lower, upper)
+def _call(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[Any, ...]) -> Any:
+    """Run one of the engine's own programs; or, under the caller's transformation, become a part of theirs."""
+    refuse_fork()
+    leaves = jax.tree.leaves(arguments)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves) or len(devices := _devices(leaves)) > 1:
+        return _jitted(function, len(static))(*static, *arguments)
+    return run(function, static, arguments, devices.pop())
+
+
+def _devices(arrays: list[Array]) -> set[Any]:
+    return {device for array in arrays for device in array.devices()}
 
 
 @cache
-def _solver(grammar: Grammar, is_nested: bool) -> Callable[..., tuple[Array, Array]]:
-    """Compiled apart from the derivatives, which then share it. Only an outermost call can have compiler options."""
-
-    def solve(objective: Objective, start: Array) -> tuple[Array, Array]:
-        data, counts, prior, lower, upper = objective
-        setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
-        effort = Effort(jnp.asarray(AIM, start.dtype), jnp.zeros((), start.dtype), None, jnp.zeros((), bool))
-        solution, _ = fisher_scoring.fit(grammar, data, setting, prior, effort, blank_memory(prior, start))
-        return solution.weights, (solution.shortfall <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
-
-    return jax.jit(solve) if is_nested else compile_for(jax.local_devices()[0], solve)
+def _jitted(function: Callable[..., Any], static: int) -> Callable[..., Any]:
+    return jax.jit(function, static_argnums=range(static))
 
 
-@partial(jax.jit, static_argnums=0)
-def _finish(grammar: Grammar, objective: Objective, weights: Array, converged: Array) -> Fit:
+def _pose(
+    grammar: Grammar, layout: Rectangular, counts: Array, prior: Prior, *vectors: Array
+) -> tuple[Objective, Array]:
+    dtype = _float_type(layout.violations, counts)
+    data, counts = layout.compile(grammar.reads_tableaux, dtype, counts), layout.to_slots(counts, dtype)
+    lower, upper, start = (jnp.broadcast_to(vector.astype(dtype), data.scale.shape) for vector in vectors)
+    return Objective(data, counts, prior, lower, upper), jnp.clip(start, lower, upper)
+
+
+def _solve(grammar: Grammar, chooses_start: bool, *problem: Any) -> tuple[Array, Array]:
+    (data, counts, prior, lower, upper), start = _pose(grammar, *problem)
+    setting = Setting(counts, jnp.zeros_like(counts), lower, upper, jnp.ones_like(start), start)
+    # Derivatives are only as good as the optimum, so the fit is a precise one.
+    effort = Effort(jnp.asarray(PRECISE, start.dtype), jnp.zeros((), start.dtype), jnp.zeros((), bool))
+    if chooses_start and not prior.convex:  # From 0, a cusp there would hold every weight.
+        wide = Gaussian(jnp.zeros_like(start), FIRST_SIGMA / data.scale)
+        start = fit_once(grammar, data, setting, wide, effort, blank_memory(wide, start))[0].weights
+    solution, _ = fit_once(grammar, data, setting, prior, effort, blank_memory(prior, start))
+    return solution.weights, (solution.error <= 1) & jnp.all(lower <= upper) & jnp.all(counts >= 0)
+
+
+def _finish(grammar: Grammar, problem: Any, weights: Array) -> tuple[Array, Array]:
+    objective, _ = _pose(grammar, *problem)
     weights = optimum(grammar, objective, weights)
-    return Fit(weights, loglik(grammar, objective.data, objective.counts, weights), converged)
+    return weights, loglik(grammar, objective.data, objective.counts, weights)
 
 
-@partial(jax.jit, static_argnums=0)
-def _log_probabilities(grammar: Grammar, layout: _Layout, weights: Array) -> Array:
+def _log_probabilities(grammar: Grammar, layout: Rectangular, weights: Array) -> Array:
     dtype = _float_type(layout.violations, weights)
-    data = layout.compile(grammar, dtype)
+    data = layout.compile(grammar.reads_tableaux, dtype)
     weights, context = widen(weights.astype(dtype), data)
     [block] = data.blocks(grammar.log_probabilities(weights, data, context))
     return jnp.where(layout.is_candidate, block.T, -jnp.inf)
 
 
-@partial(jax.jit, static_argnums=0)
-def _log_likelihood(grammar: Grammar, layout: _Layout, counts: Array, weights: Array) -> Array:
+def _log_likelihood(grammar: Grammar, layout: Rectangular, counts: Array, weights: Array) -> Array:
     dtype = _float_type(layout.violations, weights)
     return loglik(
-        grammar, layout.compile(grammar, dtype, counts), layout.to_slots(counts, dtype), weights.astype(dtype)
+        grammar,
+        layout.compile(grammar.reads_tableaux, dtype, counts),
+        layout.to_slots(counts, dtype),
+        weights.astype(dtype),
     )

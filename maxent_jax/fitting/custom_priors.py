@@ -1,90 +1,32 @@
 """Learn what the solver needs to know about a custom penalty, by trying it on sample weights."""
 
-import functools
-import hashlib
-from typing import Any
-
 import jax
 import numpy as np
 
 from maxent_jax.core.priors import Custom
-from maxent_jax.core.priors.custom import Formula
-from maxent_jax.core.run.placement import local_device
-from maxent_jax.core.run.programs import compile_for
+from maxent_jax.core.run.evaluate import penalties
 from maxent_jax.errors import InputError
 
 SAMPLES = 48
 HESSIANS = 8
-CHUNK, CHUNK_FLOATS = 512, 2**18
 ROUNDING = 1e-9
 """The relative difference that is put down to rounding errors."""
 
 
-def identity(prior: Custom) -> Any:
-    """Equal for one function, and for the copies that a lambda in a loop makes of itself."""
-    function: Any = prior.function
-    if type(function) is not type(identity):
-        return id(getattr(function, "__self__", None)), id(getattr(function, "__func__", function))
-    cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    captured = *cells, *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()
-    return id(function.__code__), id(function.__globals__), *map(id, captured)
-
-
-def _trace(batch: Custom, size: int) -> Formula:
-    """Check that the function can be compiled and gives a scalar, and key it by what it computes now.
-
-    Keyed by identity, it would keep its old compilation after a change to an array or variable that it refers to.
-    """
-    function, name = batch.function, batch.formula.name
-    shapes = {key: jax.ShapeDtypeStruct(value.shape[1:], float) for key, value in batch.parameters.items()}
-    try:
-        trace = jax.make_jaxpr(lambda weights, parameters: function(weights, **parameters), return_shape=True)
-        program, result = trace(jax.ShapeDtypeStruct((size,), float), shapes)
-    except Exception as error:
-        given = "".join(f", {key} of shape {shape.shape}" for key, shape in shapes.items())
-        raise InputError(
-            f"The custom penalty {name} fails on {size} weights{given}. It must take the weights and then its "
-            "parameters, all arrays of floats, and use jax.numpy: jnp.sum for np.sum, jnp.where for if. "
-            f"It raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
-        ) from error
-    if getattr(result, "shape", None) != () or result.dtype.kind == "c":
-        what = f"an array of shape {result.shape}" if getattr(result, "shape", ()) else type(result).__name__
-        raise InputError(f"The custom penalty {name} must return one real number, a scalar, not {what}. Use jnp.sum.")
-    digest = hashlib.sha256(str(program).encode())
-    for constant in program.consts:
-        digest.update(np.asarray(constant).tobytes())
-    return Formula(name, digest.digest(), function)
-
-
-@functools.cache
-def _compiled(order: int) -> Any:
-    def penalty(weights: jax.Array, prior: Custom) -> jax.Array:
-        return prior.penalty(weights)
-
-    return compile_for(local_device(0), jax.vmap(jax.value_and_grad(penalty) if order == 1 else jax.hessian(penalty)))
-
-
-def _call(order: int, batch: Custom, rows: np.ndarray, weights: np.ndarray) -> Any:
+def _evaluate(order: int, batch: Custom, rows: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     # Only what changes the function is kept, so that one compilation serves before and after it is examined.
-    plain = jax.tree.map(
-        lambda leaf: leaf[rows], batch.noting(convex=False, is_diagonal=False, kinked_at=(), size=None)
-    )
-    with jax.enable_x64(True), jax.default_device(local_device(0)):
-        return jax.tree.map(np.asarray, _compiled(order)(weights, plain))
+    return penalties(order, batch.noting(convex=False, is_diagonal=False, kinked_at=(), size=None), rows, weights)
 
 
 def _try(batch: Custom, rows: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The values (row, sample) and slopes (row, sample, constraint) of some priors of a batch.
 
-    `weights` has the axes of the slopes, or lacks the first. They go in chunks, so that one compilation serves all.
+    `weights` has the axes of the slopes, or lacks the first.
     """
     shape = len(rows), *weights.shape[-2:]
-    rows, weights = np.repeat(rows, shape[1]), np.broadcast_to(weights, shape).reshape(-1, shape[2])
-    floats = max(shape[2], *(leaf[0].size for leaf in jax.tree.leaves(batch)))
-    chunk = max(1, min(CHUNK, CHUNK_FLOATS // floats))
-    chunks = (np.arange(-(-len(rows) // chunk) * chunk) % len(rows)).reshape(-1, chunk)
-    parts = zip(*(_call(1, batch, rows[some], weights[some]) for some in chunks), strict=True)
-    values, slopes = (np.concatenate(part)[: len(rows)] for part in parts)
+    values, slopes = _evaluate(
+        1, batch, np.repeat(rows, shape[1]), np.broadcast_to(weights, shape).reshape(-1, shape[2])
+    )
     return values.reshape(shape[:2]), slopes.reshape(shape)
 
 
@@ -103,7 +45,7 @@ def _refuse_nan(batch: Custom, rows: np.ndarray, weights: np.ndarray, values: np
         )
 
 
-def _telling_rows(batch: Custom) -> np.ndarray:
+def _representative_rows(batch: Custom) -> np.ndarray:
     """The priors of a batch at which a parameter is least, middling or greatest."""
     orders = [np.argsort(leaf.reshape(len(leaf), -1).mean(1)) for leaf in jax.tree.leaves(batch)]
     return np.unique([order[[0, len(order) // 2, -1]] for order in orders])
@@ -147,16 +89,16 @@ def _slopes_rise(weights: np.ndarray, slopes: np.ndarray) -> bool:
     return not (ordered[:, 1:] < np.fmax.accumulate(ordered, 1)[:, :-1] - noise).any()
 
 
-def _bends_up(batch: Custom, rows: np.ndarray, weights: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> bool:
+def _is_convex(batch: Custom, rows: np.ndarray, weights: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> bool:
     """Whether every sample lies above the tangent at every other, and some Hessians have no negative eigenvalue."""
-    reach, own = np.abs(slopes) @ np.abs(weights).T, np.sum(slopes * weights, 2, keepdims=True)
+    magnitude, own = np.abs(slopes) @ np.abs(weights).T, np.sum(slopes * weights, 2, keepdims=True)
     tangents = values[..., None] + slopes @ weights.T - own
-    noise = ROUNDING * (np.abs(values[..., None]) + np.abs(values[:, None]) + np.abs(own) + reach)
+    noise = ROUNDING * (np.abs(values[..., None]) + np.abs(values[:, None]) + np.abs(own) + magnitude)
     if (tangents > values[:, None] + noise).any():
         return False
     some = weights[np.linspace(0, len(weights) - 1, HESSIANS).astype(int)]
     for row in rows:
-        hessians = _call(2, batch, np.full(HESSIANS, row), some)
+        [hessians] = _evaluate(2, batch, np.full(HESSIANS, row), some)
         hessians = hessians[np.isfinite(hessians).all((1, 2))]
         room = ROUNDING * np.abs(hessians).max((1, 2), keepdims=True) + 1e-12
         try:
@@ -167,17 +109,15 @@ def _bends_up(batch: Custom, rows: np.ndarray, weights: np.ndarray, values: np.n
 
 
 def examine(batch: Custom, size: int, bounds: tuple[np.ndarray, np.ndarray] | None) -> Custom:
-    """A batch of custom priors, checked, and marked with its kinks and whether it seems convex and separable.
+    """A batch of frozen custom priors, checked, and marked with its kinks and whether it seems convex and separable.
 
     Without `bounds`, NaN is an error only at small positive weights, which almost any bounds allow.
     """
-    with jax.enable_x64(True):
-        batch = batch.noting(formula=_trace(batch, size))
     rng = np.random.default_rng(0)
     # The samples grow from tiny to large, and every other one has weights of both signs.
     weights = np.geomspace(1e-3, 100, SAMPLES)[:, None] * rng.uniform(0.1, 1, (SAMPLES, size))
     weights[1::2] *= rng.choice([-1, 1], weights[1::2].shape)
-    every, rows = np.arange(len(jax.tree.leaves(batch)[0])), _telling_rows(batch)
+    every, rows = np.arange(len(jax.tree.leaves(batch)[0])), _representative_rows(batch)
     if bounds is None:
         allowed = weights[[0, SAMPLES // 4]]
     else:  # The edge itself may be a pole.
@@ -188,7 +128,7 @@ def examine(batch: Custom, size: int, bounds: tuple[np.ndarray, np.ndarray] | No
         weights = weights if bounds is None else allowed
         values, slopes = _try(batch, rows, weights)
         is_diagonal = _is_diagonal(batch, rows, weights, slopes, rng.random(weights.shape) < 0.5)
-        convex = _slopes_rise(weights, slopes) if is_diagonal else _bends_up(batch, rows, weights, values, slopes)
+        convex = _slopes_rise(weights, slopes) if is_diagonal else _is_convex(batch, rows, weights, values, slopes)
         return batch.noting(size=size, convex=convex, is_diagonal=is_diagonal, kinked_at=_kinks(batch, rows, size))
 
 

@@ -1,12 +1,13 @@
 """Choose a grammar from the options that a user gives, and evaluate it on compiled tableaux."""
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from maxent_jax.core.grammars import grammar_named
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.run import evaluate
+from maxent_jax.core.solver.tolerance import fit_tolerance
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.tableaux.compile import Compiled
 
@@ -19,16 +20,32 @@ def choose_grammar(name: str, points: int | None = None) -> Grammar:
 
 
 def log_probabilities(
-    compiled: Compiled, grammar: Grammar, weights: np.ndarray, present: np.ndarray | None = None, seed: int = 0
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """As `maxent_jax.core.evaluate.log_probabilities`, for weights (fit, constraint) that are not padded."""
+    compiled: Compiled, grammar: Grammar, weights: np.ndarray, present: np.ndarray | None = None, **options: Any
+) -> list[np.ndarray]:
+    """As `maxent_jax.core.run.evaluate.log_probabilities`, for weights (fit, constraint) that are not padded."""
     present = compiled.present if present is None else compiled.pad(present)
-    return evaluate.log_probabilities(grammar, compiled.data, compiled.pad(weights), present, seed)
+    return evaluate.log_probabilities(grammar, compiled.data, compiled.pad(weights), present, **options)
 
 
 def log_probabilities_at(
-    compiled: Compiled, grammar: Grammar, weights: np.ndarray, present: np.ndarray | None = None, seed: int = 0
+    compiled: Compiled, grammar: Grammar, weights: np.ndarray, present: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """For one set of weights: those of the parses and those of the outputs, each (slot,)."""
-    _, parses, outputs = next(log_probabilities(compiled, grammar, weights[None], present, seed))
+    parses, outputs = log_probabilities(compiled, grammar, weights[None], present)
     return parses[0], outputs[0]
+
+
+def log_likelihoods(compiled: Compiled, grammar: Grammar, weights: np.ndarray) -> np.ndarray:
+    """(fit,): that of all the observations, for weights (fit, constraint)."""
+    seen = np.flatnonzero(compiled.counts)
+
+    def total(_: np.ndarray, __: np.ndarray, outputs: np.ndarray) -> list[np.ndarray]:
+        return [(outputs[:, seen] * compiled.counts[seen]).sum(1)]
+
+    return log_probabilities(compiled, grammar, weights, reduce=total)[0]
+
+
+def objective_tolerance(grammar: Grammar, compiled: Compiled, objective: Any) -> Any:
+    """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
+    sampling = grammar.sampling(compiled.data)
+    return fit_tolerance(objective) + (0 if sampling is None else 0.1 * sampling.precision * np.sqrt(np.abs(objective)))

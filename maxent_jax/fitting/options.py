@@ -8,11 +8,13 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import pandas as pd
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.grammars import LEAST_POINTS
-from maxent_jax.fitting.names import per_constraint, whole_number
+from maxent_jax.fitting.names import per_constraint, position, whole_number
+from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import Table
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,12 +29,14 @@ class FitOptions:
         "maxent", "normal_maxent", "nhg" or "censored_nhg".
     constraints
         The columns to use. By default, all.
+    labels
+        Columns that are not constraints, such as the speaker.
     fixed
         Weights to hold constant, by name.
     upper_bound
         The largest weight allowed, for all constraints or for each. By default there is none.
     allow_negative_weights
-        Whether weights may fall below 0.
+        Whether weights may fall below 0, or the names of the constraints whose weights may.
     starts
         How many starting points to try where the likelihood or the prior can have several optima.
     points
@@ -43,9 +47,10 @@ class FitOptions:
 
     grammar: str = "maxent"
     constraints: Sequence[str] | None = None
+    labels: Sequence[str] = ()
     fixed: Mapping[str, float] | None = None
     upper_bound: Any = None
-    allow_negative_weights: bool = False
+    allow_negative_weights: bool | Sequence[str] = False
     starts: int | None = None
     points: int | None = None
     seed: int = 0
@@ -57,7 +62,7 @@ class FitOptions:
 
     def bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each weight, were none of them fixed."""
-        lower = np.full(len(table.constraints), -np.inf if self.allow_negative_weights else 0.0)
+        lower = np.where(self._may_be_negative(table), -np.inf, 0.0)
         upper = np.inf if self.upper_bound is None else self.upper_bound
         upper = per_constraint(table, upper, "upper_bound", default=np.inf)
         if (upper < lower).any() or np.isneginf(upper).any():
@@ -65,6 +70,20 @@ class FitOptions:
                 f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."
             )
         return lower, upper
+
+    def _may_be_negative(self, table: Table) -> np.ndarray:
+        given, what = self.allow_negative_weights, "allow_negative_weights"
+        if isinstance(given, bool | np.bool_):
+            return np.full(len(table.constraints), given)
+        is_one_name = isinstance(given, str) and given in {*table.constraints, *table.short_names, *table.left_out}
+        # The keys of a dict would be taken for names, whatever its values say.
+        if not is_one_name and (isinstance(given, str | Mapping | pd.DataFrame) or not np.iterable(given)):
+            raise InputError(
+                f"{what} must be True or False, without quotes, or a list of constraints as in ['SSP'], "
+                f"not {given!r:.80}."
+            )
+        places = [position(table, name, what) for name in as_names(given) if name not in table.left_out]
+        return np.isin(np.arange(len(table.constraints)), places)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,9 +124,6 @@ def takes(options: type[FitOptions]) -> Callable[[F], F]:
                 close = difflib.get_close_matches(_R_NAMES.get(name, name), known, n=1, cutoff=0.75)
                 hint = f". Did you mean {close[0]!r}?" if close else ""
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
-            for name in ("allow_negative_weights", "grid_search"):
-                if isinstance(keywords.get(name), str):  # Any text is true, even "FALSE".
-                    raise InputError(f"{name} must be True or False, without quotes, not {keywords[name]!r}.")
             return function(*arguments, **keywords)
 
         described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])

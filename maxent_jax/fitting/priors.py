@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Custom, Gaussian, MultivariateGaussian, Prior, Sum
+from maxent_jax.core.run.placement import refuse_fork
 from maxent_jax.errors import InputError
 from maxent_jax.files import read_bias
-from maxent_jax.fitting.custom_priors import examine, identity, ignored_weights
+from maxent_jax.fitting.custom_priors import examine, ignored_weights
 from maxent_jax.fitting.names import described, is_named, numbers, per_constraint
 from maxent_jax.fitting.options import FitAndPriorOptions, FitOptions
 from maxent_jax.tableaux.table import Table
@@ -76,7 +77,23 @@ def _gather(table: Table, priors: Sequence[Prior], name: str) -> np.ndarray:
 
 
 def _family(parts: list[Prior]) -> list[Any]:
-    return [(identity(part), part.parameters.keys()) if isinstance(part, Custom) else type(part) for part in parts]
+    return [(type(part), part.parameters.keys()) for part in parts]
+
+
+def _mixed_families(priors: Sequence[Prior], number: int) -> InputError:
+    return InputError(
+        f"The priors must be of one family, but the first is {priors[0]!r:.80} and number {number + 1} is "
+        f"{priors[number]!r:.80}. Custom priors must share their function and their parameters' names. "
+        "To compare families, search each in its own call, on the same folds."
+    )
+
+
+def _freeze(batch: Prior, size: int) -> Prior:
+    """A batch whose code, if it is a user's, has been traced on one of its priors."""
+    refuse_fork()
+    with jax.enable_x64(True):
+        frozen = pick(batch, 0).frozen(size, np.float64)
+    return jax.tree.unflatten(jax.tree.structure(frozen), jax.tree.leaves(batch))
 
 
 def bind_batch(table: Table, priors: Sequence[Prior], options: FitOptions | None = None) -> Prior:
@@ -87,19 +104,21 @@ def bind_batch(table: Table, priors: Sequence[Prior], options: FitOptions | None
                 f"A prior must come from maxent_jax.priors, as in priors.Gaussian(sigma=3), not be {described(prior)}."
             )
     terms = [prior.parts for prior in priors]
-    family = _family(terms[0])
-    for place, parts in enumerate(terms):
-        if _family(parts) != family:
-            raise InputError(
-                f"The priors must be of one family, but the first is {priors[0]!r:.80} and number {place + 1} is "
-                f"{priors[place]!r:.80}. Custom priors must share their function and their parameters' names. "
-                "To compare families, search each in its own call, on the same folds."
-            )
+    for number, parts in enumerate(terms):
+        if _family(parts) != _family(terms[0]):
+            raise _mixed_families(priors, number)
     batches = []
     for alike in zip(*terms, strict=True):
         batch = alike[0].replace(**{name: _gather(table, alike, name) for name in alike[0].parameters})
         batch = batch if batch.parameters else batch.noting(_blank=np.zeros(len(alike)))
         batch.check()
+        batch = _freeze(batch, len(table.constraints))
+        # A lambda in a loop makes a new function each time, so functions are compared by what they compute.
+        functions = {id(part.formula.function): n for n, part in enumerate(alike) if isinstance(part, Custom)}
+        for number in functions.values() if len(functions) > 1 else ():
+            other = _freeze(batch.noting(formula=alike[number].formula), len(table.constraints))
+            if other.formula.key != batch.formula.key:
+                raise _mixed_families(priors, number)
         if isinstance(batch, Custom):
             batch = examine(batch, len(table.constraints), None if options is None else options.bounds(table))
         batches.append(batch)
@@ -109,11 +128,11 @@ def bind_batch(table: Table, priors: Sequence[Prior], options: FitOptions | None
 def bind(table: Table, prior: Prior, options: FitOptions | None = None) -> Prior:
     """The prior with each parameter as an array in column order. Only a custom prior's scalars stay scalars."""
 
-    def spread(value: np.ndarray) -> np.ndarray:
+    def broadcast(value: np.ndarray) -> np.ndarray:
         return value if value.ndim else np.full(len(table.constraints), value)
 
     parts = pick(bind_batch(table, [prior], options), 0).parts
-    return _join([part if isinstance(part, Custom) else jax.tree.map(spread, part) for part in parts])
+    return _join([part if isinstance(part, Custom) else jax.tree.map(broadcast, part) for part in parts])
 
 
 def single_prior(table: Table, options: FitAndPriorOptions) -> Prior | None:
@@ -160,4 +179,9 @@ def unpenalised(priors: Prior) -> np.ndarray:
         return np.isinf(priors.sigma).reshape(len(priors.sigma), -1)
     if isinstance(priors, Custom):
         return ignored_weights(priors)
-    return np.zeros((len(jax.tree.leaves(priors)[0]), 1), bool)
+    return np.zeros((count_priors(priors), 1), bool)
+
+
+def count_priors(priors: Prior) -> int:
+    """The length of a batch."""
+    return len(jax.tree.leaves(priors)[0])

@@ -2,69 +2,34 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.grammars.noise.grammar import Noisy
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.run.fits import solve
-from maxent_jax.core.solver.state import Setting, Solution
+from maxent_jax.core.run.cluster import is_cluster, share_out
+from maxent_jax.core.run.fits import path_order
+from maxent_jax.core.run.memory import require_memory
+from maxent_jax.core.run.placement import fit_bytes, fit_work
+from maxent_jax.core.solver.state import Setting
 from maxent_jax.core.solver.tolerance import PRECISE
-from maxent_jax.errors import ConvergenceWarning, InputError, warn
+from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
-from maxent_jax.fitting.grammars import choose_grammar, log_probabilities
-from maxent_jax.fitting.identification.choice import settle
-from maxent_jax.fitting.names import is_named, listed, per_constraint
+from maxent_jax.fitting.engine import Engine, count_settings, some_settings
+from maxent_jax.fitting.fits import Fits
+from maxent_jax.fitting.grammars import choose_grammar
+from maxent_jax.fitting.identification.choice import choose_optima
+from maxent_jax.fitting.names import is_named, per_constraint
 from maxent_jax.fitting.options import FitOptions
-from maxent_jax.fitting.priors import pick, unpenalised
+from maxent_jax.fitting.priors import count_priors, pick, unpenalised
 from maxent_jax.fitting.progress import Progress
-from maxent_jax.fitting.starts import (
-    RUGGED_STARTS,
-    best_of_starts,
-    default_starts,
-    is_rugged,
-    starting_points,
-    weight_units,
-)
+from maxent_jax.fitting.starts import Starts
 from maxent_jax.fitting.winners import refuse_impossible
+from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.compile import Compiled, compile_tableaux
 from maxent_jax.tableaux.table import Table
-
-
-class Fits(NamedTuple):
-    """A batch of fits. Each array has the leading axes (setting, prior)."""
-
-    weights: np.ndarray
-    loglik: np.ndarray
-    held_out: np.ndarray
-    shortfall: np.ndarray
-    """The estimated error, as a multiple of the promised tolerance."""
-    divergent: np.ndarray
-    """Which weights have no finite optimum."""
-    starts: int
-    starts_at_best: np.ndarray
-
-    @property
-    def converged(self) -> np.ndarray:
-        return self.shortfall <= 1
-
-
-def warn_unconverged(shortfall: np.ndarray, describe: Callable[..., str]) -> None:
-    """One warning for all the fits that fell short. `describe` names a fit from its index in `shortfall`."""
-    failed = np.argwhere(~(shortfall <= 1))
-    if not len(failed):
-        return
-    worst = shortfall[~(shortfall <= 1)].max()
-    why = (
-        f"the error left may be {worst:.3g} times the tolerance"
-        if np.isfinite(worst)
-        else "the solver found no step that it could trust"
-    )
-    which = listed(describe(*index) for index in failed[:5]) + (", ..." if len(failed) > 5 else "")
-    count = "The fit" if shortfall.size == 1 else f"{len(failed)} of {shortfall.size} fits"
-    warn(f"{count} did not converge ({which}): {why}. A narrower prior usually cures this.", ConvergenceWarning)
 
 
 @dataclass(frozen=True)
@@ -80,6 +45,7 @@ class Problem:
     @classmethod
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
         """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
+        labels = list(dict.fromkeys([*as_names(options.labels or ()), *labels]))
         return cls.of(load_table(tableaux, constraints=options.constraints, labels=labels), options)
 
     @classmethod
@@ -104,7 +70,12 @@ class Problem:
             if np.isinf(fixed).any():
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
-        compiled = compile_tableaux(table, noisy=isinstance(grammar, Noisy), observed_only=True)
+        cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
+        require_memory(fit_bytes(0, len(lower)), f"Fitting {len(lower):,} constraints", cure)
+        compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
+        what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
+        cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
+        require_memory(fit_work(grammar, compiled.data).bytes, what, cure)
         refuse_impossible(compiled, grammar)
         return cls(compiled, grammar, lower, upper, options)
 
@@ -128,14 +99,16 @@ class Problem:
         start: np.ndarray | None = None,
         aim: float = 1,
         likelihood_only: bool = False,
-        progress: Callable[[int], object] | None = None,
+        is_shared: bool = False,
+        progress: Callable[[float], object] | None = None,
     ) -> Fits:
         """Fit every setting under every prior of a batch.
 
         A setting is one row of `counts` and `held_out` (setting, slot), and of `lower`, `upper`, `present` and `start`
         (setting, constraint). Each may be left out, or have one row for all. An absent constraint has weight 0.
-        `aim` is the multiple of the promised tolerance to end at.
+        `aim` is the share of the objective's tolerance to end at.
         `likelihood_only` skips the choice among equally good weights and the search for divergent ones.
+        `is_shared` deals the batch out to the processes of a cluster, each of which must then make the same call.
         """
         compiled, size = self.compiled, len(self.lower)
         counts = compiled.counts[None] if counts is None else counts
@@ -144,80 +117,35 @@ class Problem:
         upper = np.where(present, self.upper if upper is None else upper, 0)
         start = np.full((1, size), np.nan) if start is None else start
         held_out = np.zeros_like(counts[:1]) if held_out is None else held_out
-        setting: Any = Setting._make((counts, held_out, lower, upper, present, start))
-        is_flat = unpenalised(priors)
-        with Progress(max(map(len, setting)) * len(is_flat)) as own_bar:
-            return self._fit(setting, priors, is_flat, aim, likelihood_only, progress or own_bar)
+        setting: Any = Setting._make((counts, held_out, lower, upper, present, start, None))
+        with Progress(count_settings(setting) * count_priors(priors)) as own_bar:
+            engine = Engine(compiled, self.grammar, aim, progress or own_bar)
+            fit = partial(self._fit, engine, likelihood_only)
+            return _share(fit, setting, priors) if is_shared and is_cluster() else fit(setting, priors)
 
-    def _fit(
-        self, setting: Any, priors: Prior, is_flat: np.ndarray, aim: float, likelihood_only: bool, progress: Any
-    ) -> Fits:
+    def _fit(self, engine: Engine, likelihood_only: bool, setting: Any, priors: Prior) -> Fits:
+        is_flat, is_scored = unpenalised(priors), setting.held_out.any()
         lacks_prior = is_flat.any(1)
-        if not lacks_prior.any():
-            return self._best_of_starts(setting, priors, aim, progress)
+        starts = Starts(self.names, self.options.starts, self.options.seed, self.lower < 0)
+        if not lacks_prior.any() or (likelihood_only and not is_scored):
+            return starts.fit(engine, setting, priors)
         if not lacks_prior.all():
-            parts = [
-                self._fit(setting, pick(priors, which), is_flat[which], aim, likelihood_only, progress)
-                for which in (lacks_prior, ~lacks_prior)
-            ]
-            back = np.argsort(np.argsort(~lacks_prior, kind="stable"))
-            pairs = zip(*parts, strict=True)
-            return Fits._make(a if np.ndim(a) == 0 else np.concatenate([a, b], 1)[:, back] for a, b in pairs)
+            parts = [self._fit(engine, likelihood_only, setting, pick(priors, p)) for p in (lacks_prior, ~lacks_prior)]
+            joined = Fits(*(np.concatenate(pair, axis=1) for pair in zip(*parts, strict=True)))
+            return joined.take(np.s_[:, np.argsort(np.argsort(~lacks_prior, kind="stable"))])
 
-        # Without a prior the weights are settled afterwards, so scoring waits until then.
+        # Without a prior many weights may fit equally well, so held-out data are scored only once one is chosen.
         unscored = setting._replace(held_out=np.zeros_like(setting.held_out[:1]))
-        fits = self._best_of_starts(unscored, priors, PRECISE if setting.held_out.any() else aim, progress)
-        if likelihood_only and not setting.held_out.any():
-            return fits
+        fits = starts.fit(engine._replace(aim=PRECISE), unscored, priors)
         for p, flat in enumerate(is_flat):
-            weights, fits.divergent[:, p] = settle(
-                self.compiled, self.grammar, setting, flat, fits.weights[:, p], fits.loglik[:, p]
-            )
-            # Only an exact likelihood that follows harmony is sure to be as it was.
-            is_stale = self.grammar.is_sampled(self.compiled.data) or not self.grammar.follows_harmony
-            is_stale = is_stale and not np.array_equal(weights, fits.weights[:, p])
-            fits.weights[:, p] = weights
-            if is_stale or setting.held_out.any():
-                for rows, _, log_p in log_probabilities(self.compiled, self.grammar, weights, setting.present):
-                    for scores, counts in ((fits.held_out, setting.held_out), (fits.loglik, setting.counts)):
-                        counts = np.broadcast_to(counts, (len(weights), counts.shape[1]))[rows]
-                        scores[rows, p] = (counts * np.where(counts > 0, log_p, 0)).sum(1)
+            fits.put(np.s_[:, p], choose_optima(engine, setting, pick(priors, [p]), flat, fits.take(np.s_[:, p])))
         return fits
 
-    def _best_of_starts(self, setting: Any, priors: Prior, aim: float, progress: Any) -> Fits:
-        grammar, data = self.grammar, self.compiled.data
-        is_convex = grammar.is_convex(data) and priors.convex
-        starts = 1 if is_convex else self.options.starts or default_starts(grammar, data)
-        found = self._solve(setting, priors, None if is_convex else starts, aim, progress)
-        best: Any
-        best, reached = best_of_starts(grammar, data, found, starts)
-        may_add = self.options.starts is None and data.parses is not None and priors.convex
-        if may_add and not grammar.is_sampled(data) and (rows := is_rugged(grammar, data, found, starts)).any():
-            starts = RUGGED_STARTS
-            rugged = setting._make(field if len(field) == 1 else field[rows] for field in setting)
-            found = self._solve(rugged, priors, starts, aim, lambda _: progress(0))
-            better, reached[rows] = best_of_starts(grammar, data, found, starts)
-            for field, values in zip(best, better, strict=True):
-                field[rows] = values
-        never = np.zeros(best.weights.shape, bool)
-        return Fits(best.weights, best.loglik, best.held_out, best.shortfall, never, starts, reached)
 
-    def _solve(self, setting: Any, priors: Prior, starts: int | None, aim: float, progress: Any) -> Solution:
-        """With leading axes (setting and start, prior). Without `starts`, each fit starts from the one before."""
-        compiled, grammar, count, size = self.compiled, self.grammar, max(map(len, setting)), len(self.lower)
-        start = setting.start
-        if starts is not None:
-            # Other parses win under negative weights, but clipping would only leave such a start on a plateau.
-            is_signed = (self.lower < 0) & (compiled.data.parses is not None and grammar.follows_harmony)
-            points = starting_points(self.names, starts, self.options.seed, is_signed)
-            start = np.tile(points * weight_units(grammar, compiled.data)[:size], (count, 1, 1))
-            start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
-            start, count = start.reshape(count * starts, size), count * starts
-        by_constraint = {name: compiled.pad(getattr(setting, name)) for name in ("lower", "upper", "present")}
-        padded = setting._replace(start=compiled.pad(np.broadcast_to(start, (count, size))), **by_constraint)
-        # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
-        data = compiled.data if grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
-        report = progress if starts is None else lambda fits: progress(fits / starts)
-        # Elsewhere equal optima are not alike: on a plateau, the least weights win.
-        rivals = starts if data.parses is not None and priors.convex and grammar.follows_harmony else None
-        return solve(grammar, data, padded, priors, aim=aim, size=size, rivals=rivals, progress=report)
+def _share(fit: Callable[[Any, Prior], Fits], setting: Any, priors: Prior) -> Fits:
+    """Give each process some of the settings or, if they are fewer, a stretch of the priors."""
+    if count_settings(setting) >= count_priors(priors):
+        return Fits(*share_out(count_settings(setting), lambda rows: fit(some_settings(setting, rows), priors)))
+    order = path_order(priors)
+    parts = share_out(len(order), lambda p: [field.swapaxes(0, 1) for field in fit(setting, pick(priors, order[p]))])
+    return Fits(*(field[np.argsort(order)].swapaxes(0, 1) for field in parts))

@@ -1,4 +1,4 @@
-"""Warnings and progress bars."""
+"""Progress bars."""
 
 import sys
 import threading
@@ -12,12 +12,12 @@ class Progress:
     """A bar that appears only once work has proved long, and only on a terminal or in a notebook."""
 
     def __init__(self, total: int, unit: str = "fit") -> None:
-        self._total, self._unit, self._done = total, unit, 0
+        self._total, self._unit, self._done = total, unit, 0.0
         self._is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self._began, self._lock = time.monotonic(), threading.Lock()
         self._bar: Any = None
 
-    def __call__(self, count: int) -> None:
+    def __call__(self, count: float) -> None:
         with self._lock:
             self._done += count
             if self._bar is not None:

@@ -5,10 +5,11 @@ import pandas as pd
 
 from maxent_jax.errors import DivergenceWarning, warn
 from maxent_jax.fitting.draws import Urns, draw
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.options import FitAndPriorOptions
 from maxent_jax.fitting.priors import single_prior, stack
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
 
 
@@ -17,16 +18,16 @@ def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOp
     priors = stack([single_prior(problem.table, options)], size)
     # One start for all, rather than each refit's neighbour, keeps the results free of how the work is shared out.
     start = problem.fit(priors, likelihood_only=True).weights[0]
-    weights, shortfall = np.empty((total, size)), np.empty(total)
+    weights, error = np.empty((total, size)), np.empty(total)
     done, diverged, is_divergent = 0, 0, np.zeros(size, bool)
     with Progress(total) as progress:
         for counts in draw(urns, total, options.seed):
-            fits = problem.fit(priors, counts=counts, start=start, progress=progress)
+            fits = problem.fit(priors, counts=counts, start=start, is_shared=True, progress=progress)
             rows, done = slice(done, done + len(counts)), done + len(counts)
-            weights[rows], shortfall[rows] = fits.weights[:, 0], fits.shortfall[:, 0]
+            weights[rows], error[rows] = fits.weights[:, 0], fits.error[:, 0]
             diverged += int(fits.divergent.any(2).sum())
             is_divergent |= fits.divergent.any((0, 1))
-    warn_unconverged(shortfall, lambda row: f"row {row}")
+    warn_unconverged(error, lambda row: f"row {row}")
     if diverged:
         warn(
             f"In {diverged} of {total} refits the data push the weights of {listed(problem.names[is_divergent])} "

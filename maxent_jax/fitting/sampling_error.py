@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.fitting.grammars import log_probabilities_at
+from maxent_jax.core.grammars.base import SEEDS, Grammar
+from maxent_jax.fitting.grammars import log_probabilities
 from maxent_jax.tableaux.compile import Compiled
-
-SEEDS = 8
-"""Enough for a standard error that is good to about a quarter of itself."""
 
 
 class SamplingError(NamedTuple):
@@ -54,8 +51,6 @@ def find_sampling_error(compiled: Compiled, grammar: Grammar, weights: np.ndarra
     if not grammar.is_sampled(compiled.data):
         return SamplingError(0.0, 0.0)
     seen = compiled.counts > 0
-    p, loglik = np.empty((SEEDS, len(seen))), np.empty(SEEDS)
-    for seed in range(SEEDS):
-        parses, outputs = log_probabilities_at(compiled, grammar, weights, seed=seed)
-        p[seed], loglik[seed] = np.exp(parses), compiled.counts[seen] @ outputs[seen]
+    parses, outputs = log_probabilities(compiled, grammar, np.tile(weights, (SEEDS, 1)), seed=np.arange(SEEDS))
+    p, loglik = np.exp(parses), outputs[:, seen] @ compiled.counts[seen]
     return SamplingError(float(p.std(0, ddof=1).max()), float(loglik.std(ddof=1)))

@@ -1,75 +1,104 @@
-"""Several starts for a fit that may have several optima, and the choice among their results."""
+"""The one policy for where fits start, and for when they start again.
 
-from typing import Any
+| The fit | First round | Second round |
+|---|---|---|
+| convex | from the caller's start, or else from the fit before | if that failed: from 0 |
+| not convex | the best of several starts | with hidden structure, if they found many optima: from more |
+
+Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.solver.state import Solution
-from maxent_jax.core.solver.tolerance import SAME_OPTIMUM, fit_tolerance
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.tolerance import SAME_OPTIMUM
+from maxent_jax.fitting.engine import Engine, count_settings, some_settings
+from maxent_jax.fitting.fits import Fits
+from maxent_jax.fitting.grammars import objective_tolerance
+from maxent_jax.fitting.priors import pick
 
 DEFAULT_STARTS = 16
-RUGGED_STARTS = 128
+MORE_STARTS = 128
 """For hidden structure on which the default starts end at more than two optima, and so may have missed some."""
 SAMPLED_STARTS = 4
-"""Sampling is dear, and without hidden structure the poorer optima are plateaus that small starts avoid."""
+"""Sampling is costly, and without hidden structure the poorer optima are plateaus that small starts avoid."""
 
 
-def default_starts(grammar: Grammar, data: Tableaux) -> int:
-    """How many starts to try unless the user says."""
-    return SAMPLED_STARTS if grammar.is_sampled(data) and data.parses is None else DEFAULT_STARTS
+class Starts(NamedTuple):
+    """What the user's options say about starts."""
 
+    names: np.ndarray
+    number: int | None
+    seed: int
+    may_be_negative: np.ndarray
 
-def starting_points(names: np.ndarray, starts: int, seed: int, is_signed: np.ndarray) -> np.ndarray:
-    """Zero, then random weights of several sizes, and of either sign where `is_signed`.
+    def fit(self, engine: Engine, setting: Any, priors: Prior) -> Fits:
+        """Fit every setting under every prior."""
+        grammar, data = engine.grammar, engine.compiled.data
+        if grammar.is_convex(data) and priors.convex:
+            fits = engine.solve(setting, priors)
+            # Weights that diverge in one fit can be a hopeless start for the next. No start helps an impossible datum.
+            is_cold = fits.error.size == 1 and np.isnan(setting.start).all()
+            if not is_cold and (failed := ~fits.converged & (fits.loglik != -np.inf)).any():
+                rows, points = np.flatnonzero(failed.any(1)), np.flatnonzero(failed.any(0))
+                zero = some_settings(setting._replace(start=np.zeros_like(setting.start)), rows)
+                again = engine.quietly().solve(zero, pick(priors, points), is_cold=True)
+                s, p = np.nonzero(failed[np.ix_(rows, points)] & (again.error < fits.error[np.ix_(rows, points)]))
+                fits.put((rows[s], points[p]), again.take((s, p)))
+            return fits
 
-    They follow the constraints' names, not their order, and more starts include fewer.
-    """
-    sizes, spans, signs = (np.random.default_rng([seed, stream]) for stream in range(3))
-    points = sizes.exponential(size=(starts, len(names))) * np.resize([0.0, 1, 3, 0.3], starts)[:, None]
-    points[4::4] = spans.uniform(0, 10, points[4::4].shape)
-    by_name = np.argsort(np.argsort(names))
-    return points[:, by_name] * np.where(is_signed, np.sign(signs.random(points.shape) - 0.5)[:, by_name], 1)
+        is_hidden, is_sampled = data.parses is not None, grammar.is_sampled(data)
+        count = self.number or (SAMPLED_STARTS if is_sampled and not is_hidden else DEFAULT_STARTS)
+        fits, optima = self._best_of(count, engine, setting, priors)
+        may_add = self.number is None and is_hidden and priors.convex and not is_sampled
+        if may_add and len(rows := np.flatnonzero((optima > 2).any(1))):
+            fits.put(rows, self._best_of(MORE_STARTS, engine.quietly(), some_settings(setting, rows), priors)[0])
+        return fits
 
+    def _best_of(self, count: int, engine: Engine, setting: Any, priors: Prior) -> tuple[Fits, np.ndarray]:
+        """The best of `count` starts, and how many different optima they found."""
+        grammar, settings, size = engine.grammar, count_settings(setting), len(self.names)
+        points, seeds = self._draw(count, grammar, engine.compiled.data)
+        start = np.tile(points, (settings, 1, 1))
+        start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
+        setting = setting._replace(
+            start=start.reshape(settings * count, size), seeds=None if priors.convex else np.tile(seeds, (settings, 1))
+        )
+        found = engine._replace(progress=lambda fits: engine.progress(fits / count)).solve(setting, priors)
 
-def weight_units(grammar: Grammar, data: Tableaux) -> np.ndarray:
-    """(constraint,): 1 for violations of the usual size, and for any others the weight that makes up for their scale.
+        every = Fits(*(field.reshape(settings, count, *field.shape[1:]) for field in found))
+        objective = np.nan_to_num(every.objective, nan=np.inf, posinf=np.inf)
+        least = objective.min(1, keepdims=True)
+        tolerance = objective_tolerance(grammar, engine.compiled, least)
+        # Among equals the first that converged wins, so that rounding errors do not choose.
+        rank = ~every.converged * 1.0
+        if not grammar.follows_harmony:  # Yet one that strayed onto a plateau must not pass for a divergent optimum.
+            rank += 0.5 - 0.5 / (1 + np.floor(np.abs(every.weights).max(-1, initial=0) / 2))
+        # Half the tolerance is left for the error of the start that is chosen.
+        rank = np.where(objective <= least + tolerance / 2, rank, 2)
+        best = every.take((np.arange(settings)[:, None], rank.argmin(1), np.arange(rank.shape[2])))
+        reached = (objective <= least + SAME_OPTIMUM * tolerance).sum(1)
+        optima = 1 + (np.diff(np.sort(np.nan_to_num(objective), axis=1), axis=1) > SAME_OPTIMUM * tolerance).sum(1)
+        return best._replace(starts=np.full_like(reached, count), starts_at_best=reached), optima
 
-    Otherwise the starts of a column of thousandths would all be as good as 0, and find the same optimum.
-    """
-    if grammar.is_convex(data):  # Then the optima are the prior's, whose scale is not that of the violations.
-        return np.ones(len(data.spread))
-    spread = np.asarray(grammar.spread(data), float)
-    return np.where(spread < 1, 3, np.minimum(spread, 10)) / spread
+    def _draw(self, count: int, grammar: Grammar, data: Tableaux) -> tuple[np.ndarray, np.ndarray]:
+        """Starting weights and seeds for hops, each (start, constraint): zero, then random weights of several sizes.
 
-
-def tolerance(grammar: Grammar, data: Tableaux, objective: Any) -> Any:
-    """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
-    exact = fit_tolerance(objective)
-    return exact + 0.1 * grammar.precision * np.sqrt(np.abs(objective)) if grammar.is_sampled(data) else exact
-
-
-def best_of_starts(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> tuple[Solution, np.ndarray]:
-    """From solutions with leading axes (setting and start, prior): the best, and how many starts reached it."""
-    if starts == 1:
-        return found, np.ones(found.loglik.shape, int)
-    every: Any = Solution(*(field.reshape(-1, starts, *field.shape[1:]) for field in found))
-    objective = np.nan_to_num(every.objective, nan=np.inf, posinf=np.inf)
-    least = objective.min(1, keepdims=True)
-    slack = tolerance(grammar, data, least)
-    # Among equals the first that converged wins, so that rounding errors do not choose.
-    rank = ~(every.shortfall <= 1) * 1.0
-    if not grammar.follows_harmony:  # Yet one that strayed onto a plateau must not pass for a divergent optimum.
-        rank += 0.5 - 0.5 / (1 + np.floor(np.abs(every.weights).max(-1, initial=0) / 2))
-    rank = np.where(objective <= least + slack, rank, 2)
-    chosen = np.arange(len(rank))[:, None], rank.argmin(1), np.arange(rank.shape[2])
-    return Solution(*(field[chosen] for field in every)), (objective <= least + SAME_OPTIMUM * slack).sum(1)
-
-
-def is_rugged(grammar: Grammar, data: Tableaux, found: Solution, starts: int) -> np.ndarray:
-    """(setting,): whether the starts of some fit ended at more than two optima."""
-    objective = np.sort(np.nan_to_num(found.objective).reshape(-1, starts, found.objective.shape[1]), axis=1)
-    return np.any(
-        np.sum(np.diff(objective, axis=1) > SAME_OPTIMUM * tolerance(grammar, data, objective[:, 1:]), 1) > 1, 1
-    )
+        They follow the constraints' names, not their order, and more starts include fewer.
+        """
+        shape, by_name = (count, len(self.names)), np.argsort(np.argsort(self.names))
+        sizes, spans, signs, hops = (np.random.default_rng([self.seed, stream]) for stream in range(4))
+        points = sizes.exponential(size=shape) * np.resize([0.0, 1, 3, 0.3], count)[:, None]
+        points[4::4] = spans.uniform(0, 10, points[4::4].shape)
+        # Other parses win under negative weights, but clipping would only leave such a start on a plateau.
+        is_signed = self.may_be_negative & (data.parses is not None and grammar.follows_harmony)
+        points = points[:, by_name] * np.where(is_signed, np.sign(signs.random(shape) - 0.5)[:, by_name], 1)
+        if not grammar.is_convex(data):  # Otherwise the optima are the prior's, whose scale is not the violations'.
+            # The starts of a column of thousandths would all be as good as 0, and find the same optimum.
+            scale = np.asarray(grammar.scale(data), float)[: shape[1]]
+            points *= np.where(scale < 1, 3, np.minimum(scale, 10)) / scale
+        return points, np.floor(hops.random(shape) * 2**32)[:, by_name]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.tolerance import PRECISE, fit_tolerance, score_tolerance
 from maxent_jax.fitting.criteria import information_criterion
 from maxent_jax.fitting.held_out import refuse_divergent, split_counts
 from maxent_jax.fitting.names import listed
@@ -22,7 +23,7 @@ class Scored(NamedTuple):
     loglik: np.ndarray
     loss: np.ndarray
     """The criterion, signed so that lower is better."""
-    shortfall: np.ndarray
+    error: np.ndarray
 
     @staticmethod
     def join(parts: Sequence["Scored"]) -> "Scored":
@@ -33,7 +34,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Judge:
+class SubsetScorer:
     """A criterion, applied to subsets of one problem's constraints."""
 
     problem: Problem
@@ -56,38 +57,40 @@ class Judge:
     def score(self, present: np.ndarray, start: np.ndarray | None, progress: Progress) -> tuple[Scored, np.ndarray]:
         """The scores of the subsets (subset, constraint), and their weights on all the data."""
         problem, priors = self.problem, stack([self.prior], present.shape[1])
-        fits = problem.fit(priors, present=present, start=start, likelihood_only=True, progress=progress)
-        if start is not None and (is_lost := ~fits.converged[:, 0] & (fits.loglik[:, 0] != -np.inf)).any():
-            # Weights that diverge in one subset can be a hopeless start for another.
-            zero = np.zeros((is_lost.sum(), present.shape[1]))
-            again = problem.fit(priors, present=present[is_lost], start=zero, likelihood_only=True)
-            for name in ("weights", "loglik", "shortfall"):
-                getattr(fits, name)[is_lost] = getattr(again, name)
+        # Under a prior the log likelihood is not what is minimised, so its error is only the root of the objective's.
+        shared: Any = {"aim": 1 if self.prior is None else PRECISE, "is_shared": True, "progress": progress}
+        fits = problem.fit(priors, present=present, start=start, likelihood_only=True, **shared)
         weights, is_possible = fits.weights[:, 0], fits.loglik[:, 0] != -np.inf
         # Under NHG no weights can save a candidate that lies between its rivals, which is a result and no failure.
-        loglik, shortfall = fits.loglik[:, 0], np.where(is_possible, fits.shortfall[:, 0], 0)
+        loglik, error = fits.loglik[:, 0], np.where(is_possible, fits.error[:, 0], 0)
         if self.held_out is None:
             loss = information_criterion(self.criterion, loglik, self.free(present), problem.compiled.counts.sum())
-            return Scored(present, loglik, loss, shortfall), weights
+            return Scored(present, loglik, loss, error), weights
 
         loss, rows = np.where(is_possible, 0, np.inf), np.flatnonzero(is_possible)
         progress((len(present) - len(rows)) * len(self.held_out))
         for fold in range(len(self.held_out) if len(rows) else 0):
             training, test = split_counts(problem, self.held_out[[fold]])
             fits = problem.fit(
-                priors, counts=training, held_out=test, present=present[rows], start=weights[rows], progress=progress
+                priors,
+                counts=training,
+                held_out=test,
+                present=present[rows],
+                start=weights[rows],
+                **shared | {"aim": 1},
             )
             # Passing over such a subset would pass over the very constraints that the data support best.
             refuse_divergent(problem, fits.divergent.swapaxes(0, 1), fold)
             loss[rows] -= fits.held_out[:, 0] / len(self.held_out)
-            shortfall[rows] = np.maximum(shortfall[rows], fits.shortfall[:, 0])
-        return Scored(present, loglik, loss, shortfall), weights
+            error[rows] = np.maximum(error[rows], fits.error[:, 0])
+        return Scored(present, loglik, loss, error), weights
 
     def rank(self, scored: Scored) -> np.ndarray:
         """The rows, best first. Those that the fits' tolerance cannot tell from the best go by size, then by name."""
         loss = np.where(np.isnan(scored.loss), np.inf, scored.loss)
         least = loss.min()
-        slack = 4e-6 + 2e-10 * abs(least) if self.held_out is None else 2e-4 + 2e-8 * abs(least)
+        # Either of two losses may be off, and an information criterion is twice a log likelihood.
+        slack = 4 * fit_tolerance(least / 2) if self.held_out is None else 2 * score_tolerance(least)
         by_name = np.packbits(~scored.present[:, np.argsort(self.problem.names)], axis=1)
         unscored = np.where(np.isinf(loss), -scored.loglik, 0)  # Even where AICc is infinite, a search needs a guide.
         return np.lexsort((*by_name.T[::-1], unscored, scored.present.sum(1), np.maximum(loss, least + slack)))

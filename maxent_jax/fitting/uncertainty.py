@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import jax
 import numpy as np
 
 from maxent_jax.core.priors import Gaussian, Prior
-from maxent_jax.core.run.evaluate import information
+from maxent_jax.core.run.evaluate import information, penalties
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
 from maxent_jax.fitting.priors import stack, unpenalised
 from maxent_jax.fitting.problem import Problem
@@ -48,8 +47,7 @@ class Provenance:
 def _prior_curvature(prior: Prior | None, weights: np.ndarray) -> np.ndarray:
     if prior is None or isinstance(prior, Gaussian):  # These need no compilation.
         return np.diag(np.zeros(len(weights)) if prior is None else prior.sigma**-2.0)
-    with jax.enable_x64(True):
-        curvature = np.asarray(jax.jit(type(prior).curvature)(prior, weights))
+    [curvature] = penalties(2, stack([prior], len(weights)), np.zeros(1, int), weights[None])[0]
     return np.diag(curvature) if prior.separable else curvature
 
 
@@ -90,7 +88,7 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     std_errors = np.full(size, np.nan)
     std_errors[inside] = _standard_errors(matrix)
     # The information can vanish where the violations are not redundant: with hidden structure, or on a plateau.
-    is_vague = is_flat & (std_errors * np.minimum(compiled.data.spread[:size], 1) > MAX_STD_ERROR)
+    is_vague = is_flat & (std_errors * np.minimum(compiled.data.scale[:size], 1) > MAX_STD_ERROR)
     notes[(np.isinf(std_errors) | is_vague) & ~divergent] = NOT_IDENTIFIED
     std_errors[~np.isin(notes, ["", NEEDS_PRIOR])] = np.nan
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.grammars.noise.grammar import Noisy
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux.compile import Compiled
 
@@ -13,7 +12,7 @@ def refuse_impossible(compiled: Compiled, grammar: Grammar, log_outputs: np.ndar
 
     Given log probabilities (slot,), only tableaux with an observation at minus infinity are looked into.
     """
-    if not isinstance(grammar, Noisy) or compiled.data.classes[-1][0] == 2:
+    if compiled.data.classes[-1][0] == 2 or grammar.can_win(np.eye(2)) is None:
         return
     is_suspect = compiled.counts > 0
     if log_outputs is not None:
@@ -24,7 +23,7 @@ def refuse_impossible(compiled: Compiled, grammar: Grammar, log_outputs: np.ndar
     can_win = np.ones(len(compiled.row), bool)
     for members in np.split(slots, np.flatnonzero(np.diff(compiled.tableau[slots])) + 1):
         if len(members) > 2:
-            can_win[members] = grammar.rule.can_win(compiled.matrix[members])
+            can_win[members] = grammar.can_win(compiled.matrix[members])
 
     table = compiled.table
     is_possible = can_win[compiled.slot]

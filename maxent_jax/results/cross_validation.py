@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.grid import Grid
 from maxent_jax.fitting.priors import bind, pick
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.results.fitted import fit_model
 from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report, Reported
@@ -59,8 +61,8 @@ class CrossValidation(Reported):
     @cached_property
     def path(self) -> pd.DataFrame:
         """The regularisation path: the weights fitted to all the data, a row a grid point."""
-        fits = self._problem.fit(self._grid.priors)
-        warn_unconverged(fits.shortfall, lambda _, point: f"grid point {point}")
+        fits = self._problem.fit(self._grid.priors, aim=PRECISE)
+        warn_unconverged(fits.error, lambda _, point: f"grid point {point}")
         varying = {name: values for name, values in self._grid.columns.items() if (values != values[:1]).any()}
         index = None
         if len(varying) == 1 and next(iter(varying.values())).dtype != object:

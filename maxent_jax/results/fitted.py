@@ -10,9 +10,10 @@ import numpy as np
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning, warn
+from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.priors import stack
-from maxent_jax.fitting.problem import Problem, warn_unconverged
+from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.uncertainty import find_provenance, find_uncertainty
 from maxent_jax.results.model import Model, weight_series
@@ -36,7 +37,7 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
     """Fit all the data under a bound prior, with any warnings that are due."""
     fits = problem.fit(stack([prior], len(problem.lower)), aim=PRECISE)
     weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
-    warn_unconverged(fits.shortfall, lambda *_: name)
+    warn_unconverged(fits.error, lambda *_: name)
     if is_divergent.any():
         warn(
             f"The data push the weights of {listed(problem.names[is_divergent])} towards infinity, so their sizes "
@@ -53,7 +54,7 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         is_fractional=bool((counts % 1).any()),
         deviance=max(0.0, 2 * (_saturated_loglik(problem.table) - loglik)),
         converged=fits.converged.item(),
-        starts=fits.starts,
+        starts=fits.starts.item(),
         starts_at_best=fits.starts_at_best.item(),
         points=problem.options.points,
         prior=prior,

@@ -14,7 +14,12 @@ from maxent_jax.tableaux.table import Table
 
 
 def weighted_table(
-    tableaux: Any, weights: Any, grammar: str | None, constraints: Sequence[str] | None, points: int | None
+    tableaux: Any,
+    weights: Any,
+    grammar: str | None,
+    constraints: Sequence[str] | None,
+    labels: Sequence[str],
+    points: int | None,
 ) -> tuple[Table, np.ndarray, str, int | None]:
     """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
     if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
@@ -29,7 +34,7 @@ def weighted_table(
             raise InputError("A model brings its own constraints. Leave `constraints` out, or pass model.weights.")
         grammar, constraints = weights.grammar, list(weights.weights.index)
         points, weights = points or weights.points, weights.weights
-    table = load_table(tableaux, constraints=constraints)
+    table = load_table(tableaux, constraints=constraints, labels=labels)
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():
         raise InputError("constraint_weights holds an infinite weight. Give a large finite one.")

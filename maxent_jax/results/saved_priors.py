@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.core.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, Prior, StudentT, Sum
-from maxent_jax.core.priors.custom import Formula
+from maxent_jax.core.priors.formula import Formula
 
 _FAMILIES = {family.__name__: family for family in (Gaussian, Laplace, Bridge, StudentT, MultivariateGaussian)}
 

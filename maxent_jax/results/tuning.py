@@ -29,12 +29,13 @@ class Tuning(Reported):
     parameters: pd.DataFrame
     """A row a tuned value: value, its limits low and high, and at_edge."""
     curve: pd.Series
-    """The scores along one tuned value, which are rough far from the best; with several, those after each step."""
+    """The scores along one tuned value; with several, those after each step."""
     held_out: np.ndarray | None
     """(fold, row): the folds of "cv"."""
     converged: bool
     """Whether every fit converged, and the score had stopped rising."""
     _problem: Problem
+    _bound_prior: Prior
     _name: str
 
     @property
@@ -45,7 +46,7 @@ class Tuning(Reported):
     @cached_property
     def model(self) -> Model:
         """The grammar fitted to all the data under the best prior."""
-        return fit_model(self._problem, bind(self._problem.table, self.prior, self._problem.options), self._name)
+        return fit_model(self._problem, bind(self._problem.table, self._bound_prior, self._problem.options), self._name)
 
     def plot(self, ax: Any = None) -> Any:
         """Plot `curve` with the best point marked, and return the axes."""

@@ -32,7 +32,7 @@ class Compiled:
     @property
     def width(self) -> int:
         """The length of the padded constraint axis."""
-        return len(self.data.spread)
+        return len(self.data.scale)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -88,10 +88,10 @@ class Compiled:
         return padded
 
 
-def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool = False) -> Compiled:
+def compile_tableaux(table: Table, *, by_tableau: bool = False, observed_only: bool = False) -> Compiled:
     """Merge equal tableaux and lay the rest out in size classes.
 
-    Noisy grammars need dense violations, and two-candidate tableaux in a class of their own.
+    A grammar that works `by_tableau` needs dense violations, and two-candidate tableaux in a class of their own.
     With `observed_only`, tableaux without observations are left out if that saves much.
     """
     merged = merge_tableaux(table)
@@ -100,7 +100,7 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
         observed = np.bincount(merged.distinct, table.frequencies[merged.rows]) > 0
         if 0 < merged.sizes[observed].sum() < 0.8 * merged.sizes.sum():
             kept = observed
-    classes = size_classes(merged.sizes[kept], pairs_apart=noisy)
+    classes = size_classes(merged.sizes[kept], pairs_apart=by_tableau)
     slot, source, tableau, is_real, is_candidate = _lay_out(merged, kept, classes)
 
     slots = len(source)
@@ -108,22 +108,22 @@ def compile_tableaux(table: Table, *, noisy: bool = False, observed_only: bool =
     own_slot = np.full(len(slot), -1)
     own_slot[source[is_real]] = np.flatnonzero(is_real)
     sizes = np.bincount(tableau[is_real], minlength=sum(count for _, count in classes))
-    sparse = None if noisy else compile_sparse(table.violations, own_slot, tableau, sizes, width)
+    sparse = None if by_tableau else compile_sparse(table.violations, own_slot, tableau, sizes, width)
     violations: Any
     if sparse is None:
-        counts = None if noisy else np.bincount(slot, table.frequencies, slots)
-        violations, spread, loads = _dense(table.violations, source, is_real, classes, width, counts)
+        counts = None if by_tableau else np.bincount(slot, table.frequencies, slots)
+        violations, scale, sums = _dense(table.violations, source, is_real, classes, width, counts)
     else:
-        spread, magnitude = np.zeros(width), np.abs(sparse.value)
-        np.maximum.at(spread, sparse.constraint, magnitude)
-        spread[spread == 0] = 1
-        violations, loads = sparse, np.bincount(sparse.slot, magnitude / spread[sparse.constraint])
+        scale, magnitude = np.zeros(width), np.abs(sparse.value)
+        np.maximum.at(scale, sparse.constraint, magnitude)
+        scale[scale == 0] = 1
+        violations, sums = sparse, np.bincount(sparse.slot, magnitude / scale[sparse.constraint])
 
     parses = None
     if table.first_parse is not None:
         parses = _parses(np.flatnonzero(is_real), slot[table.first_parse[source[is_real]]], slots)
     # The engine's types name JAX arrays, which these become in its first call.
-    fields: Any = violations, is_candidate, spread, np.asarray(np.sqrt(max(loads.max(), 1.0))), parses, tuple(classes)
+    fields: Any = violations, is_candidate, scale, np.asarray(np.sqrt(max(sums.max(), 1.0))), parses, tuple(classes)
     data = Tableaux(*fields)
     return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
 
@@ -172,13 +172,13 @@ def _dense(
     width: int,
     counts: np.ndarray | None,
 ) -> tuple[Dense, np.ndarray, np.ndarray]:
-    """The violations, each constraint's spread and each slot's load.
+    """The violations, each constraint's scale and the sum of each slot's violations in those units.
 
     Each tableau loses its column minima or, given `counts`, the violations of its commonest candidate. Then the
     gradient of a nearly categorical tableau is a sum of small terms, not the difference of two large ones.
     """
     matrix = np.zeros((width, len(source)))
-    spread, loads = np.ones(width), np.zeros(len(source))
+    scale, sums = np.ones(width), np.zeros(len(source))
     edges = np.cumsum([0] + [candidates * count for candidates, count in classes])
     batch = max(1, 2**17 // len(source))  # Columns that fit in the cache together.
     for first in range(0, violations.shape[1], batch):
@@ -194,6 +194,6 @@ def _dense(
         part *= is_real
         magnitude = np.abs(part)
         largest = magnitude.max(1)
-        spread[columns] = np.where(largest > 0, largest, 1)
-        loads += np.einsum("k,ks->s", 1 / spread[columns], magnitude)
-    return Dense(matrix), spread, loads  # type: ignore[arg-type]
+        scale[columns] = np.where(largest > 0, largest, 1)
+        sums += np.einsum("k,ks->s", 1 / scale[columns], magnitude)
+    return Dense(matrix), scale, sums  # type: ignore[arg-type]

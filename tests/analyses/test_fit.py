@@ -8,6 +8,8 @@ from reference import Objective, allowed_gap, simulate, tableaux
 from scipy.optimize import minimize
 
 import maxent_jax as mx
+from maxent_jax.core.run.programs import forget_programs
+from maxent_jax.core.solver import newton
 from maxent_jax.fitting import problem
 
 FRENCH = mx.datasets.french_onsets()
@@ -130,17 +132,24 @@ def test_values_match_by_name_and_the_frame_is_left_alone():
     assert frame.equals(FRENCH)
 
 
-def test_a_fit_that_falls_short_says_so(monkeypatch):
-    solve = problem.solve
-    monkeypatch.setattr(
-        problem, "solve", lambda *a, **k: (found := solve(*a, **k))._replace(shortfall=found.shortfall + 7)
-    )
+@pytest.fixture
+def few_iterations(monkeypatch):
+    forget_programs()
+    monkeypatch.setattr(newton.minimise, "__defaults__", (2,))
+    yield
+    forget_programs()
+
+
+def test_a_fit_that_falls_short_says_so(few_iterations):
     with pytest.warns(
         mx.ConvergenceWarning, match="10 of 10 fits.*grid point 0 in fold 0.*times the tolerance"
     ) as caught:
-        search = mx.cross_validate(FRENCH, sigma_values=[1, 2])
+        search = mx.cross_validate(FRENCH, sigma_values=[0.1, 20])
     assert len(caught) == 1
     assert not search.converged.any()
+    for test, weights in zip(search.held_out, search.weights[1], strict=True):
+        truth = Objective(FRENCH, 0, 20, FRENCH["Frequency"].to_numpy() - test)
+        assert truth(weights) > truth(truth.minimise()) + allowed_gap(truth(weights))
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 import numpy as np
 import optax
 import pytest
+from compiling import compilations
 from matplotlib.figure import Figure
 from reference import Objective, simulate, tableaux
 from scipy.stats import chisquare, norm
 
 import maxent_jax as mx
 from maxent_jax.core.run import learners as gradual
-from maxent_jax.fitting import lessons
+from maxent_jax.fitting import tokens
 
 FRAME = simulate(3, sizes=(4, 3, 4, 2, 4, 4, 3, 4), constraints=4, weights=np.array([2.0, -0.7, 1.0, 0.3]))
 SLOWING = optax.adam(optax.cosine_decay_schedule(0.05, 2000))
@@ -73,9 +74,10 @@ def test_equal_optimisers_share_a_program_and_unequal_ones_do_not():
     def first_step(rate):
         return mx.learn(FRAME, optax.sgd(rate), steps=50, learners=7).weights[:, 0]
 
-    small, compiled = first_step(0.1), gradual._programs.cache_info().misses
-    first_step(0.1)
-    assert gradual._programs.cache_info().misses == compiled
+    small = first_step(0.1)
+    with compilations() as seen:
+        first_step(0.1)
+    assert not seen
     assert small.any()
     assert first_step(0.2) == pytest.approx(2 * small)
 
@@ -114,7 +116,7 @@ def test_bad_arguments(options, message):
 
 
 @pytest.mark.parametrize("has_parses", [False, True])
-def test_every_layout_of_the_lessons_teaches_the_same(monkeypatch, has_parses):
+def test_every_layout_of_the_tokens_teaches_the_same(monkeypatch, has_parses):
     frame = simulate(3, [2, 4, 6, 4])
     if has_parses:
         frame = frame.assign(Hidden=frame["Output"], Output=frame.index // 2, Frequency=1 + frame.index // 2)
@@ -123,6 +125,6 @@ def test_every_layout_of_the_lessons_teaches_the_same(monkeypatch, has_parses):
         return mx.learn(frame, optax.sgd(0.2), steps=30, learners=3, batch_size=12, sigma=2).weights
 
     counted = history()
-    for name, value in ("LEAST_COUNTED", 99), ("MAX_BYTE_CANDIDATES", 0), ("MAX_DENSITY", 1):
-        monkeypatch.setattr(lessons, name, value)
+    for name, value in ("LEAST_COUNTED", 99), ("MAX_DENSITY", 1):
+        monkeypatch.setattr(tokens, name, value)
         assert history() == pytest.approx(counted, abs=1e-12)

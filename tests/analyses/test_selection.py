@@ -59,7 +59,7 @@ def test_under_nhg_a_dropped_constraint_keeps_its_noise_and_an_excluded_one_lose
 
 @pytest.mark.parametrize(("criterion", "column"), [("bic", "bic"), ("aic", "aic"), ("aic_c", "aicc")])
 def test_an_exhaustive_search_matches_a_loop(criterion, column, monkeypatch):
-    monkeypatch.setattr(selection, "BLOCK_CONSTRAINTS", 3)
+    monkeypatch.setattr(selection, "BLOCK_SUBSETS", 8)
     result = mx.select_constraints(FRAME, "exhaustive", criterion)
     expected = {subset: score(subset, criterion) for subset in SUBSETS}
     found = dict(zip(result.scores["constraints"], result.scores[column], strict=True))

@@ -1,10 +1,9 @@
 """The engine's own parts: closed-form curvature, tiling, lanes under vmap, and compiling once."""
 
-import contextlib
-
 import jax
 import numpy as np
 import pytest
+from compiling import compilations, jit
 from pytest import approx
 from reference import simulate
 
@@ -12,24 +11,9 @@ import maxent_jax as mx
 from maxent_jax.core.grammars.base import Context, Grammar
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.run import fits as batch
-from maxent_jax.core.run import placement
-from maxent_jax.core.run.programs import _ALWAYS, compile_for
+from maxent_jax.core.run import placement, programs
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
-
-
-@contextlib.contextmanager
-def compilations():
-    seen = []
-
-    def listen(event, _, **__):
-        seen.extend([event] * event.endswith("backend_compile_duration"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield seen
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 @pytest.mark.parametrize("kind", ["dense", "sparse", "hidden"])
@@ -41,7 +25,7 @@ def test_closed_form_curvature_is_the_hessian(kind):
     weights = np.linspace(0, 1, compiled.width)
     arguments = weights, compiled.counts, compiled.data, Context(compiled.present, weights)
     with jax.enable_x64(True):
-        both = compile_for(jax.devices()[0], lambda *a: (MaxEnt().curvature(*a)[0], Grammar.curvature(MaxEnt(), *a)[0]))
+        both = jit(lambda *a: (MaxEnt().curvature(*a)[0], Grammar.curvature(MaxEnt(), *a)[0]))
         closed, automatic = jax.device_get(both(*arguments))
     assert closed == approx(automatic, abs=1e-9)
 
@@ -53,7 +37,7 @@ def test_lanes_and_threads_do_not_change_results(monkeypatch, width, threads, k,
     frame = mx.datasets.french_onsets()
 
     def search(width, threads):
-        monkeypatch.setattr(batch, "place", lambda *_: placement.Placement((jax.devices()[0],), width, threads))
+        monkeypatch.setattr(batch, "place", lambda *_: placement.Placement((jax.devices()[0],) * threads, width))
         return mx.cross_validate(frame, k, np.arange(points) % 2, np.geomspace(0.1, 50, points))
 
     plain, other = search(1, 1), search(width, threads)
@@ -64,7 +48,7 @@ def test_lanes_and_threads_do_not_change_results(monkeypatch, width, threads, k,
 
 def test_the_french_models_compile_once_and_new_values_never():
     french = mx.datasets.french_onsets().assign(Fifth=[0, 1, 1, 0, 1, 0, 0, 1])
-    jax.clear_caches()
+    programs.forget_programs()
     with compilations() as seen:
         for extra in ([], ["MaxStressed"], ["SSP"], ["MaxStressed", "SSP"], ["MaxStressed", "SSP", "Fifth"]):
             mx.optimize_weights(french, constraints=["StarComplex", "Max", *extra])
@@ -75,9 +59,11 @@ def test_the_french_models_compile_once_and_new_values_never():
     assert len(seen) == 1
 
 
-def test_an_unknown_compiler_option_is_dropped(monkeypatch):
-    monkeypatch.setitem(_ALWAYS, "xla_cpu_retired_option", True)
-    assert compile_for(jax.devices("cpu")[0], lambda x: x + 1)(1) == 2
+def test_a_later_jax_gets_only_the_compiler_options_that_it_knows(monkeypatch):
+    known = dict(programs.CPU_OPTIONS)
+    monkeypatch.setitem(programs.CPU_OPTIONS, "xla_cpu_retired_option", True)
+    monkeypatch.setattr(jax, "__version_info__", (9, 0, 0))
+    assert programs.compiler_options.__wrapped__("cpu") == known
 
 
 def test_an_interrupt_stops_every_thread(monkeypatch):

@@ -1,6 +1,4 @@
-"""The paths that only large tableaux take: violations as bytes, blocks, unshifted scores and estimated curvature."""
-
-from dataclasses import replace
+"""The paths that only large tableaux take: sums over blocks, and ridges that are sought in a sample."""
 
 import jax
 import numpy as np
@@ -9,7 +7,6 @@ from pytest import approx
 from reference import Objective, allowed_gap, categorical, simulate
 
 import maxent_jax as mx
-from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.grammars.base import Context, weigh
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.tableaux.check import check_tableaux
@@ -19,33 +16,27 @@ SIZES = [3] * 700 + [37] * 90 + [250] * 25 + [1500]
 
 
 @jax.jit
-def derivatives(weights, counts, data, is_rough):
-    grammar, context = MaxEnt(), Context(weights, weights, is_rough=is_rough)
+def derivatives(weights, counts, data):
+    grammar, context = MaxEnt(), Context(weights, weights)
 
     def loss(weights):
-        return -sum(map(weigh, grammar.tally(counts, data), grammar.terms(weights, data, context)))
+        return -sum(map(weigh, grammar.coefficients(counts, data), grammar.terms(weights, data, context)))
 
-    return *jax.value_and_grad(loss)(weights), grammar.curvature(weights, counts, data, context)[0]
+    return *jax.value_and_grad(loss)(weights), grammar.curvature(weights, counts, data, context).to_matrix()
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.int8])
 @pytest.mark.parametrize("scale", [1, 400])
-def test_derivatives_match_numpy_even_where_exponentials_overflow(dtype, scale):
+def test_derivatives_match_numpy_even_where_exponentials_overflow(scale):
     frame, weights = simulate(0, SIZES, 11), scale * np.linspace(-1, 1, 11)
     compiled, truth = compile_tableaux(check_tableaux(frame)), Objective(frame)
-    data = replace(compiled.data, violations=Dense(compiled.data.violations.matrix.astype(dtype)))
     with jax.enable_x64(True):
-        (value, gradient, exact), (_, _, rough) = (
-            jax.device_get(derivatives(compiled.pad(weights), compiled.counts, data, flag)) for flag in (False, True)
-        )
+        value, gradient, exact = jax.device_get(derivatives(compiled.pad(weights), compiled.counts, compiled.data))
     assert value == approx(truth(weights), rel=1e-13)
     assert gradient[:11] == approx(truth.gradient(weights), abs=1e-7)
     assert exact[:11, :11] == approx(truth.hessian(weights), abs=1e-7)
-    assert 0 < np.abs(rough - exact).max() < 1e-5 * frame["Frequency"].sum() * data.spread.max() ** 2
-    assert np.linalg.eigvalsh(rough - exact).min() >= 0
 
 
-@pytest.mark.parametrize("factor", [1, 0.5, 100], ids=["bytes", "fractions", "too large for bytes"])
+@pytest.mark.parametrize("factor", [1, 0.5, 100])
 def test_a_search_of_redundant_constraints_ends_at_the_optimum(factor):
     frame = simulate(1, SIZES, 11, weights=np.linspace(0, 4, 11))
     frame = frame.assign(C0=frame["C1"] + frame["C2"], C3=frame["C3"] * factor)

@@ -1,6 +1,5 @@
 """The noisy grammars on tableaux of three or more candidates."""
 
-import dataclasses
 import itertools
 import json
 from functools import cache
@@ -9,13 +8,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from compiling import jit
 from scipy import integrate, optimize, special
 
 from maxent_jax.core.grammars.censored_nhg import CensoredNHG
 from maxent_jax.core.grammars.nhg import NHG
 from maxent_jax.core.grammars.noise import shared
 from maxent_jax.core.grammars.normal_maxent import NormalMaxEnt
-from maxent_jax.core.run.programs import compile_for
 from maxent_jax.errors import InputError
 
 EXPECTED = json.loads((Path(__file__).parents[1] / "data" / "noisy" / "expected.json").read_text())
@@ -38,10 +37,9 @@ sampled_grammars = pytest.mark.parametrize("grammar", GRAMMARS[1:], ids=lambda g
 @cache
 def compiled(grammar):
     def twice(weights, violations, is_candidate, anchor, seed):
-        seeded = dataclasses.replace(grammar, seed=seed) if grammar.is_sampled(3) else grammar
-        return (seeded.log_probabilities(weights, violations, is_candidate, anchor),) * 2
+        return (grammar.tableau_log_probabilities(weights, violations, is_candidate, anchor, seed),) * 2
 
-    return compile_for(jax.devices()[0], jax.jacrev(twice, has_aux=True))
+    return jit(jax.jacrev(twice, has_aux=True))
 
 
 def evaluate(grammar, violations, weights, anchor=None, seed=0, shape=SHAPE):
@@ -61,6 +59,11 @@ def evaluate(grammar, violations, weights, anchor=None, seed=0, shape=SHAPE):
     assert not jacobian[log_p == -np.inf].any()
     assert not jacobian[:, width:].any()
     return log_p[:count], jacobian[:count, :width]
+
+
+def can_win(grammar, violations):
+    found = grammar.can_win(violations)
+    return np.ones(len(violations), bool) if found is None else found
 
 
 def random_tableau(seed, scale=1.0):
@@ -97,7 +100,7 @@ def test_reference_tableaux_match_in_bulk_and_in_the_tails(grammar, name):
     log_p, _ = evaluate(grammar, case["violations"], case["weights"])
     np.testing.assert_allclose(np.exp(log_p), expected, rtol=0, atol=1e-3)
     np.testing.assert_array_equal(np.isfinite(log_p), expected > 0)
-    np.testing.assert_array_equal(grammar.can_win(np.array(case["violations"])), expected > 0)
+    np.testing.assert_array_equal(can_win(grammar, np.array(case["violations"])), expected > 0)
     is_rare = (expected > 0) & (expected < 0.01)
     np.testing.assert_allclose(log_p[is_rare], np.log(expected[is_rare]), rtol=0.01)
 
@@ -128,7 +131,7 @@ def test_gradients_agree_with_finite_differences_at_a_fixed_anchor(grammar, seed
 @sampled_grammars
 def test_an_anchor_within_reach_gives_nearly_the_same_answer(grammar):
     violations, weights = random_tableau(4)
-    anchor = weights + grammar.reach * np.resize([1, -1], len(weights))
+    anchor = weights + grammar.tableau_sampling(3).trust_radius * np.resize([1, -1], len(weights))
     fresh, stale = (np.exp(evaluate(grammar, violations, weights, a)[0]) for a in (weights, anchor))
     np.testing.assert_allclose(stale, fresh, atol=3e-3)
 
@@ -155,7 +158,7 @@ def test_exactly_the_possible_winners_have_finite_log_probabilities(grammar, sca
     for seed in range(6):
         violations, weights = random_tableau(seed, scale)
         log_p, _ = evaluate(grammar, violations, weights)
-        np.testing.assert_array_equal(np.isfinite(log_p), grammar.can_win(violations))
+        np.testing.assert_array_equal(np.isfinite(log_p), can_win(grammar, violations))
         assert np.exp(log_p).sum() == pytest.approx(1, abs=1e-9)
 
 
@@ -255,7 +258,7 @@ def test_float32_with_other_padding_and_candidates_in_batches(grammar, monkeypat
     violations, weights = ROUGH
     log_p, _ = evaluate(grammar, violations[:4], weights)
     monkeypatch.setattr(shared, "CANDIDATES_AT_ONCE", 3)
-    rough = compile_for(jax.devices()[0], grammar.log_probabilities)(weights, violations, np.arange(6) < 4, weights)
+    rough = jit(grammar.tableau_log_probabilities)(weights, violations, np.arange(6) < 4, weights)
     assert rough.dtype == np.float32
     np.testing.assert_allclose(rough, [*log_p, -np.inf, -np.inf], atol=2e-5)
 
@@ -264,7 +267,7 @@ def test_the_expected_curvature_of_normal_maxent_is_its_fisher_information():
     violations, weights = ROUGH
     log_p, jacobian = evaluate(NormalMaxEnt(), violations[:4], weights)
     curvature = jax.hessian(lambda w: NormalMaxEnt().log_probabilities(w, violations, np.arange(6) < 4, w))
-    hessian = np.asarray(compile_for(jax.devices()[0], curvature)(weights))
+    hessian = np.asarray(jit(curvature)(weights))
     assert np.isfinite(hessian).all()
     fisher = np.einsum("c,ci,cj->ij", np.exp(log_p), jacobian, jacobian)
     np.testing.assert_allclose(-np.einsum("c,cij->ij", np.exp(log_p), hessian[:4]), fisher, atol=1e-4)

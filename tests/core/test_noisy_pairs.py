@@ -7,13 +7,13 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from compiling import jit
 from scipy import integrate, special, stats
 
 from maxent_jax.core.grammars.censored_nhg import CensoredNHG
 from maxent_jax.core.grammars.nhg import NHG
 from maxent_jax.core.grammars.noise import gaussian
 from maxent_jax.core.grammars.normal_maxent import NormalMaxEnt
-from maxent_jax.core.run.programs import compile_for
 
 DATA = Path(__file__).parents[1] / "data" / "noisy"
 SCHWA = json.loads((DATA / "expected.json").read_text())["schwa"]
@@ -28,13 +28,13 @@ every_grammar = pytest.mark.parametrize("grammar", [NormalMaxEnt(), NHG(), Censo
 @cache
 def compiled(grammar):
     def twice(weights, violations, is_candidate):
-        return (grammar.log_probabilities(weights, violations, is_candidate, weights),) * 2
+        return (grammar.tableau_log_probabilities(weights, violations, is_candidate, weights),) * 2
 
     def thrice(*arguments):
         jacobian, log_p = jax.jacrev(twice, has_aux=True)(*arguments)
         return jacobian, (log_p, jacobian)
 
-    return compile_for(jax.devices()[0], jax.jacfwd(thrice, has_aux=True))
+    return jit(jax.jacfwd(thrice, has_aux=True))
 
 
 def evaluate(grammar, differences, weights, is_candidate=(True, True)):

@@ -13,7 +13,7 @@ SEARCH = """
 import sys
 import jax, numpy as np
 import maxent_jax as mx
-from maxent_jax.core.run import fits as batch
+from maxent_jax.core.run import dispatch
 
 out, devices, *cluster = sys.argv[1:]
 jax.config.update("jax_platforms", "cpu")
@@ -23,9 +23,11 @@ if cluster:
     jax.distributed.initialize(
         address, 2, int(rank), coordinator_bind_address=address, cluster_detection_method="deactivate"
     )
-used, get = set(), batch._get
-batch._get = lambda rows: (used.update(rows.sharding.device_set), get(rows))[1]
+used, run = set(), dispatch.run
+dispatch.run = lambda *arguments: (used.add(arguments[-1]), run(*arguments))[1]
 search = mx.cross_validate(mx.datasets.french_onsets(), 3, sigma_values=np.geomspace(0.2, 50, 601))
+if jax.process_index() == 0:  # These fit when they are first read, and must not wait for the other processes.
+    search.path, search.model.save(out + ".json")
 np.savez(out, scores=search.fold_scores, weights=search.weights, converged=search.converged, devices=len(used))
 """
 
@@ -59,4 +61,4 @@ def test_two_processes(tmp_path):
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     run(*([tmp_path / f"{rank}.npz", 2, address, rank] for rank in (0, 1)))
     for rank in (0, 1):
-        assert_same_as_one_device(tmp_path / f"{rank}.npz", 4)
+        assert_same_as_one_device(tmp_path / f"{rank}.npz", 2)

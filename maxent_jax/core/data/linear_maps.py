@@ -1,34 +1,47 @@
-"""The linear map from weights to harmonies, in each form that the violations can take."""
+"""The linear map from parameters to the candidates' harmonies. It is all that a grammar sees of the violations."""
 
-from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jax import Array
 
-from maxent_jax.core.data.kernels import BLOCK, combine_bytes, gather, gram, product, scatter_sum, weighted_sums
+from maxent_jax.core.data.cost import Cost
+from maxent_jax.core.data.kernels import gather, gram, product, scatter_sum
+from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 if TYPE_CHECKING:
     from maxent_jax.core.data.tableaux import Tableaux
 
 
+class LinearMap(Protocol):
+    """A pytree of arrays that stands for a matrix (parameter, slot). Autodiff supplies its transpose."""
+
+    def harmony(self, weights: Array, data: "Tableaux") -> Array:
+        """(slot,): the weights times the matrix."""
+
+    def covariance(self, p: Array, totals: Array, data: "Tableaux") -> Curvature:
+        """The covariance of the matrix's rows within each tableau under `p` (slot,), times its `totals`, summed."""
+
+    def cost(self, data: "Tableaux") -> Cost:
+        """What `harmony` with its transpose, and `covariance`, take."""
+
+
 class Dense(NamedTuple):
-    """Violations in full: floats or, for reverse-mode derivatives only, bytes."""
+    """Violations in full."""
 
     matrix: Array  # (constraint, slot)
 
     def harmony(self, weights: Array, data: "Tableaux") -> Array:
-        return (combine_bytes if self.matrix.dtype == jnp.int8 else product)(weights, self.matrix)
+        return product(weights, self.matrix)
 
-    def moments(self, p: Array, totals: Array, data: "Tableaux", is_rough: Array | None) -> tuple[Array, Array]:
-        """The covariance of violations under `p`, summed over tokens, and the diagonal of their second moment."""
-        second = gram(self.matrix, p * data.to_slots(totals), is_rough)
-        if self.matrix.size <= 2 * BLOCK:
-            mean = data.to_tableaux(self.matrix * p[None])
-        else:
-            places = zip(accumulate((c * t for c, t in data.classes), initial=0), data.classes, strict=False)
-            mean = jnp.concatenate([weighted_sums(self.matrix, p, first, *shape) for first, shape in places], axis=1)
-        return second - gram(mean, totals), jnp.diagonal(second)
+    def covariance(self, p: Array, totals: Array, data: "Tableaux") -> DenseCurvature:
+        second = gram(self.matrix, p * data.to_slots(totals))
+        mean = data.to_tableaux(self.matrix * p[None])
+        return DenseCurvature(second - gram(mean, totals), jnp.diagonal(second))
+
+    def cost(self, data: "Tableaux") -> Cost:
+        size, slots = self.matrix.shape
+        return Cost(slots * (5e-9 + 6e-10 * size), slots * size * (2e-9 + 5e-11 * size), 3 * slots * size)
 
 
 class Sparse(NamedTuple):
@@ -45,9 +58,8 @@ class Sparse(NamedTuple):
     def harmony(self, weights: Array, data: "Tableaux") -> Array:
         return scatter_sum(len(data.is_candidate), self.slot, self.value * gather(weights, self.constraint))
 
-    def moments(self, p: Array, totals: Array, data: "Tableaux", is_rough: Array | None) -> tuple[Array, Array]:
-        """As `Dense.moments`, but never rough."""
-        size = len(data.spread)
+    def covariance(self, p: Array, totals: Array, data: "Tableaux") -> DenseCurvature:
+        size = len(data.scale)
         rooted = self.value * gather(jnp.sqrt(p * data.to_slots(totals)), self.slot)
         mean = scatter_sum(len(self.cell_tableau), self.cell, self.value * gather(p, self.slot))
         mean *= gather(jnp.sqrt(totals), self.cell_tableau)
@@ -59,4 +71,8 @@ class Sparse(NamedTuple):
 
         second = outer(rooted, self.entry_pairs)
         lower = second - outer(mean, self.cell_pairs)
-        return jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second)
+        return DenseCurvature(jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second))
+
+    def cost(self, data: "Tableaux") -> Cost:
+        pairs, terms = self.entry_pairs.shape[1] + self.cell_pairs.shape[1], len(data.is_candidate) + len(self.value)
+        return Cost(5e-9 * terms, 3e-9 * (pairs + len(data.scale) ** 2), pairs + 4 * terms)

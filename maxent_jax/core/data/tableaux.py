@@ -5,17 +5,14 @@ candidates run along whole vectors. Counts and log probabilities are vectors wit
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from maxent_jax.core.data.kernels import BLOCK, sum_candidates
-from maxent_jax.core.data.linear_maps import Dense, Sparse
+from maxent_jax.core.data.kernels import sum_candidates
+from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.parses import Parses
 
 
@@ -24,26 +21,17 @@ from maxent_jax.core.data.parses import Parses
 class Tableaux:
     """Violations, less a constant for each tableau and constraint, and their layout."""
 
-    violations: Dense | Sparse
+    violations: LinearMap
     is_candidate: Array
     """(slot,): false on padding. The first slot of every tableau, padding too, is true."""
-    spread: Array
-    """(constraint,): the largest violation, or 1 if there is none: the natural unit of each weight is its inverse."""
-    load: Array
-    """About how far a difference in harmony moves, at most, when no weight moves by more than its unit."""
+    scale: Array
+    """(constraint,): the largest violation, or 1 if there is none. The natural unit of each weight is its inverse."""
+    gain: Array
+    """About how far a difference in harmony moves when no weight moves by more than its unit."""
     parses: Parses | None
     """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
-
-    @cached_property
-    def in_bytes(self) -> "Tableaux":
-        """For NumPy arrays: large tableaux wait on memory, so a CPU reads small whole violations faster as bytes."""
-        matrix: Any = self.violations[0]
-        if not isinstance(self.violations, Dense) or matrix.size <= 4 * BLOCK or self.spread.max() > 127:
-            return self
-        packed = matrix.astype(np.int8)
-        return replace(self, violations=Dense(packed)) if np.array_equal(packed, matrix) else self
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

@@ -1,16 +1,22 @@
 """Grammars: weights and violations to log probabilities, and the curvature of their likelihood."""
 
 import functools
-import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.data.kernels import product
 from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
+
+SEEDS = 8
+"""How many samples a grammar offers: enough for a standard error that is good to about a quarter of itself."""
 
 
 class Context(NamedTuple):
@@ -21,9 +27,16 @@ class Context(NamedTuple):
     anchor: Array
     """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
     seed: Array | int = 0
-    """Picks a sampled grammar's points. Only the estimate of their error uses any but 0."""
-    is_rough: Array | None = None
-    """Whether curvature that is good to a few digits will do."""
+    """Picks a sampled grammar's points, and is below `SEEDS`. Only the estimate of their error uses any but 0."""
+
+
+class Sampling(NamedTuple):
+    """What the solver needs to know of probabilities that are estimated from a sample."""
+
+    precision: float
+    """Roughly the error of a log probability."""
+    trust_radius: float
+    """How far a weight may move from `Context.anchor` before the estimates degrade."""
 
 
 def weigh(counts: Array, log_p: Array) -> Array:
@@ -31,22 +44,57 @@ def weigh(counts: Array, log_p: Array) -> Array:
     return jnp.sum(counts * jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
 
 
-def weigh_terms(tally: tuple[Array, ...], terms: tuple[Array, ...]) -> Array:
-    """The log likelihood from `Grammar.tally` and `Grammar.terms`. It has no derivative with respect to the counts."""
-    return functools.reduce(jnp.add, (jnp.sum(n * jnp.where(n == 0, 0, x)) for n, x in zip(tally, terms, strict=True)))
+def weigh_terms(coefficients: tuple[Array, ...], terms: tuple[Array, ...]) -> Array:
+    """The log likelihood from a grammar's `coefficients` and `terms`. It has no derivative in the counts."""
+    return functools.reduce(
+        jnp.add, (jnp.sum(n * jnp.where(n == 0, 0, x)) for n, x in zip(coefficients, terms, strict=True))
+    )
 
 
 @dataclass(frozen=True)
-class Grammar:
-    """What the solver asks of a grammar. A subclass must define `log_probabilities`; the rest has defaults."""
+class Grammar(ABC):
+    """What the rest of the package may ask of a grammar.
 
-    @property
-    def name(self) -> str:
-        raise NotImplementedError
+    A subclass gives its probabilities and declares every trait. No trait has a default, since a wrong one would give
+    wrong results silently. The other methods are right for any grammar, and may be overridden with closed forms.
+    """
 
+    name: ClassVar[str]
+    is_log_concave: ClassVar[bool]
+    """Whether each candidate's log probability is concave in the weights."""
+    follows_harmony: ClassVar[bool]
+    """Whether weights that give the same differences in harmony give the same probabilities."""
+    has_noisy_weights: ClassVar[bool]
+    """Whether each constraint brings noise of its own, so that one at weight 0 is not the same as none."""
+    reads_tableaux: ClassVar[bool]
+    """Whether it reads each tableau's violations, and so needs them dense. If not, it sees only harmonies."""
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "name") and (missing := [name for name in Grammar.__annotations__ if not hasattr(cls, name)]):
+            raise TypeError(f"The grammar {cls.name} must declare {', '.join(missing)}.")
+
+    @abstractmethod
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         """(slot,): minus infinity on padding and on candidates that cannot win."""
-        raise NotImplementedError
+
+    @abstractmethod
+    def sampling(self, data: Tableaux) -> Sampling | None:
+        """How the probabilities of these tableaux are estimated, or None if they are exact."""
+
+    @abstractmethod
+    def can_win(self, violations: np.ndarray) -> np.ndarray | None:
+        """Which candidates of a tableau (candidate, constraint) some weights let win; None if that is always all."""
+
+    @abstractmethod
+    def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        """How far a candidate must trail a rival in harmony for its log probability to be at most `log_p`.
+
+        `distance` is the Euclidean distance between their violations.
+        """
+
+    @abstractmethod
+    def cost(self, data: Tableaux) -> Cost:
+        """What the likelihood of these tableaux takes."""
 
     def pool_parses(self, log_p: Array, data: Tableaux) -> Array:
         """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
@@ -59,40 +107,26 @@ class Grammar:
         return self.pool_parses(self.log_probabilities(weights, data, context), data)
 
     def terms(self, weights: Array, data: Tableaux, context: Context) -> tuple[Array, ...]:
-        """Vectors whose products with those of `tally` sum to the log likelihood."""
+        """Vectors whose products with those of `coefficients` sum to the log likelihood."""
         log_p = self.log_probabilities(weights, data, context)
         return (log_p if data.parses is None else data.parses.pool(log_p)[0],)
 
-    def tally(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
-        """Counts (slot,) in the form that suits `terms`."""
+    def coefficients(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
+        """What each of `terms` is multiplied by, given counts (slot,). A fit computes this only once."""
         return (counts if data.parses is None else data.parses.tokens(counts),)
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""
-        return data.parses is None
+        return self.is_log_concave and data.parses is None
 
     def is_sampled(self, data: Tableaux) -> bool:
         """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
-        return False
+        return self.sampling(data) is not None
 
-    @property
-    def follows_harmony(self) -> bool:
-        """Whether weights that give the same differences in harmony give the same probabilities."""
-        return True
-
-    @property
-    def reach(self) -> float:
-        """How far a weight may move from the anchor of a sampled likelihood."""
-        return math.inf
-
-    @property
-    def precision(self) -> float:
-        """Roughly the error of a log probability that is sampled."""
-        return 0.0
-
-    def spread(self, data: Tableaux) -> Array:
+    def scale(self, data: Tableaux) -> Array:
         """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""
-        return data.spread
+        # Noise on the weights sets their scale, whatever the violations are.
+        return data.scale**0 if self.has_noisy_weights else data.scale
 
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
         """The expected (Fisher) information of as many tokens in each tableau as `counts` has."""
@@ -104,10 +138,10 @@ class Grammar:
         slopes, values = jax.jacfwd(log_p, has_aux=True)(weights)
         return product(slopes.T * (jnp.exp(values) * data.to_slots(data.to_tableaux(counts)))[None], slopes)
 
-    def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> tuple[Array, Array]:
-        """The Hessian of minus the log likelihood, and for each constraint the scale of its rounding errors."""
+    def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
+        """The Hessian of minus the log likelihood."""
         if self.is_sampled(data):  # An estimate has kinks, so its own Hessian is a poor guide.
             matrix = self.information(weights, counts, data, context)
         else:
             matrix = -jax.hessian(lambda w: weigh(counts, self.log_outputs(w, data, context)))(weights)
-        return matrix, jnp.abs(jnp.diagonal(matrix))
+        return DenseCurvature(matrix, jnp.abs(jnp.diagonal(matrix)))

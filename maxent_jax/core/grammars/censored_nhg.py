@@ -1,7 +1,6 @@
 """Censored Noisy Harmonic Grammar: standard normal noise on each weight, which is then clipped at 0."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +8,11 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
+from maxent_jax.core.grammars.base import Grammar, Sampling
 from maxent_jax.core.grammars.noise import censored_pair, sobol
 from maxent_jax.core.grammars.noise.censored_tail import sample_wins
 from maxent_jax.core.grammars.noise.gaussian import log_cdf
+from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.shared import (
     CANDIDATES_AT_ONCE,
     Mask,
@@ -30,7 +31,7 @@ FEWEST_WINS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class CensoredNHG:
+class CensoredNHG(NoisyGrammar):
     """Censored Noisy Harmonic Grammar (Flemming 2021): the noisy weights are ``max(0, weights + z)``.
 
     Candidates tie when every constraint that separates them is clipped, and then share the win evenly. Two
@@ -44,23 +45,20 @@ class CensoredNHG:
     ----------
     points
         Sobol points for each tableau, a power of two. Each candidate's own sample has 1/128 as many.
-    seed
-        Picks the scrambling; the spread of results over a few seeds is the sampling error. It may be a traced
-        integer, so one compiled function can map ``dataclasses.replace(grammar, seed=seed)`` over seeds.
     """
 
     points: int = 65536
-    seed: int = 0
 
-    name: ClassVar[str] = "censored_nhg"
-    log_concave: ClassVar[bool] = False
-    reach: ClassVar[float] = 0.5
+    name = "censored_nhg"
+    is_log_concave = False
+    follows_harmony = False
+    has_noisy_weights = True
 
     def __post_init__(self) -> None:
         sobol.check_points(self.points)
 
-    def log_probabilities(
-        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights
+    def tableau_log_probabilities(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
     ) -> PerCandidate:
         """One tableau's log probabilities, differentiable in the weights; padding gets -inf.
 
@@ -76,9 +74,9 @@ class CensoredNHG:
         order = _column_order(violations, anchor)
         weights, anchor, violations = weights[order], anchor[order], violations[:, order]
 
-        noise = sobol.normals(len(weights), self.points, self.seed, weights.dtype)
+        noise = sobol.normals(len(weights), self.points, seed, weights.dtype)
         log_counted, wins = _count(weights, violations, is_candidate, anchor, noise)
-        uniforms = sobol.uniforms(len(weights), self._tail_points, self.seed, weights.dtype)
+        uniforms = sobol.uniforms(len(weights), self._tail_points, seed, weights.dtype)
 
         def sample(own: Array) -> tuple[Array, Array]:
             differences = jnp.where(is_candidate[:, None], violations - own[None], 0)
@@ -96,29 +94,26 @@ class CensoredNHG:
         log_p = jax.nn.log_softmax(jnp.where(is_candidate, log_p[first_twin], -jnp.inf))
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
-    @property
-    def precision(self) -> float:
-        """Roughly the error of a log probability, for three candidates or more."""
-        return 0.4 / self.points**0.5
+    def tableau_sampling(self, candidates: int) -> Sampling | None:
+        return Sampling(precision=0.4 / self.points**0.5, trust_radius=0.5) if candidates > 2 else None
+
+    def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        """None is safe, since the constraints that make up the margin may all be clipped."""
+        return np.full_like(log_p, np.inf)
 
     @property
     def _tail_points(self) -> int:
         return max(self.points // 128, 64)
 
-    def is_sampled(self, candidates: int) -> bool:
-        """Whether tableaux of this size have sampling error and depend on the anchor."""
-        return candidates > 2
-
     def workspace(self, candidates: int, constraints: int) -> int:
-        """Roughly how many numbers one tableau keeps in memory."""
         if candidates == 2:
             return 8 * censored_pair.BLOCK * constraints
         tails = self._tail_points * candidates * (3 * min(candidates, CANDIDATES_AT_ONCE) + 2 * constraints)
         return self.points * (2 * candidates + 3 * constraints) + tails
 
-    def can_win(self, violations: np.ndarray) -> np.ndarray:
-        """Which candidates have a probability above 0: all of them, since all tie when every weight is clipped."""
-        return np.ones(len(violations), bool)
+    def can_win(self, violations: np.ndarray) -> None:
+        """All can, since all tie when every weight is clipped."""
+        return None
 
 
 def _column_order(violations: Violations, anchor: Weights) -> Array:
@@ -155,3 +150,8 @@ def _count(
     ratio = jax.nn.softmax(_log_ratio(weights, anchor, values))
     p = matmul(is_best, share * ratio)
     return jnp.log(jnp.maximum(p, limits.tiny**0.25)), matmul(is_best, share)
+
+
+def create(points: int | None) -> Grammar:
+    """The grammar, as `grammar_named` asks for it."""
+    return CensoredNHG() if points is None else CensoredNHG(points=points)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,12 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Bool, Float
 
+from maxent_jax.core.grammars.base import Grammar, Sampling
 from maxent_jax.core.grammars.noise import cones, sobol
 from maxent_jax.core.grammars.noise.bounds import tightest_bounds
 from maxent_jax.core.grammars.noise.cones import Rows
 from maxent_jax.core.grammars.noise.gaussian import draw_between, log_cdf, mills
+from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.shared import (
     CANDIDATES_AT_ONCE,
     Mask,
@@ -33,7 +35,7 @@ THIN = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class NHG:
+class NHG(NoisyGrammar):
     """Noisy Harmonic Grammar (Boersma and Pater 2016), as Flemming (2021) analyses it.
 
     Candidate c wins when ``D @ (weights + z) > 0``, where z is standard normal and each row of D is a rival's
@@ -49,23 +51,20 @@ class NHG:
     ----------
     points
         Sobol points for each candidate, a power of two. The error falls nearly in proportion.
-    seed
-        Picks the scrambling; the spread of results over a few seeds is the sampling error. It may be a traced
-        integer, so one compiled function can map ``dataclasses.replace(grammar, seed=seed)`` over seeds.
     """
 
     points: int = 2048
-    seed: int = 0
 
-    name: ClassVar[str] = "nhg"
-    log_concave: ClassVar[bool] = True
-    reach: ClassVar[float] = 1.0
+    name = "nhg"
+    is_log_concave = True
+    follows_harmony = True
+    has_noisy_weights = True
 
     def __post_init__(self) -> None:
         sobol.check_points(self.points)
 
-    def log_probabilities(
-        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights
+    def tableau_log_probabilities(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
     ) -> PerCandidate:
         """One tableau's log probabilities, differentiable in the weights; -inf for padding and for sure losers.
 
@@ -78,7 +77,7 @@ class NHG:
         anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
         first_twin, twins = find_twins(violations, is_candidate)
         variables = min(len(violations) - 1, len(weights))
-        uniforms = sobol.uniforms(variables, self.points, self.seed, weights.dtype)
+        uniforms = sobol.uniforms(variables, self.points, seed, weights.dtype)
         is_rival = is_candidate & (first_twin == jnp.arange(len(violations)))
 
         def log_probability(own: Array) -> Array:
@@ -91,17 +90,15 @@ class NHG:
         log_p = jnp.where(is_candidate, log_p, -jnp.inf)
         return jnp.where(log_p > -jnp.inf, jax.nn.log_softmax(log_p), -jnp.inf)
 
-    @property
-    def precision(self) -> float:
-        """Roughly the error of a log probability, for three candidates or more."""
-        return 1 / self.points
+    def tableau_sampling(self, candidates: int) -> Sampling | None:
+        return Sampling(precision=1 / self.points, trust_radius=1.0) if candidates > 2 else None
 
-    def is_sampled(self, candidates: int) -> bool:
-        """Whether tableaux of this size have sampling error and depend on the anchor."""
-        return candidates > 2
+    def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        from scipy.special import ndtri_exp
+
+        return -ndtri_exp(log_p) * distance
 
     def workspace(self, candidates: int, constraints: int) -> int:
-        """Roughly how many numbers one tableau keeps in memory."""
         if candidates == 2:
             return 2 * constraints
         variables = min(candidates - 1, constraints)
@@ -202,3 +199,8 @@ def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest
     # A cone so thin that every point misses it is credited with one point, at the density of its likeliest place.
     missed = -0.5 * jnp.sum((likeliest - means) ** 2)
     return jnp.where(is_hit, estimate, missed) - math.log(points)
+
+
+def create(points: int | None) -> Grammar:
+    """The grammar, as `grammar_named` asks for it."""
+    return NHG() if points is None else NHG(points=points)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.grammars.noise.gaussian import log_cdf, log_mills, mills
+from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.shared import (
     Mask,
     PerCandidate,
@@ -28,7 +29,7 @@ WINDOW = 8.0
 
 
 @dataclass(frozen=True)
-class NormalMaxEnt:
+class NormalMaxEnt(NoisyGrammar):
     """Normal MaxEnt (Flemming 2021), the multinomial probit model with independent errors.
 
     With harmonies ``h = violations @ weights``, candidate c wins with probability::
@@ -41,13 +42,13 @@ class NormalMaxEnt:
     probabilities to about 1e-10 however small the probabilities are.
     """
 
-    name: ClassVar[str] = "normal_maxent"
-    log_concave: ClassVar[bool] = True
-    reach: ClassVar[float] = math.inf
-    precision: ClassVar[float] = 0.0
+    name = "normal_maxent"
+    is_log_concave = True
+    follows_harmony = True
+    has_noisy_weights = False
 
-    def log_probabilities(
-        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights
+    def tableau_log_probabilities(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
     ) -> PerCandidate:
         """One tableau's log probabilities, differentiable in the weights; padding gets -inf. Ignores the anchor."""
         weights, violations = prepare(weights, violations, is_candidate)
@@ -58,17 +59,19 @@ class NormalMaxEnt:
         log_p = _integrate(weights, violations, is_candidate)[first_twin]
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
-    def is_sampled(self, candidates: int) -> bool:
-        """Whether tableaux of this size have sampling error: never."""
-        return False
+    def tableau_sampling(self, candidates: int) -> None:
+        return None
+
+    def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        from scipy.special import ndtri_exp
+
+        return -ndtri_exp(log_p) * math.sqrt(2)
 
     def workspace(self, candidates: int, constraints: int) -> int:
-        """Roughly how many numbers one tableau keeps in memory."""
         return candidates * (constraints if candidates == 2 else 4 * (BLOCK + constraints) + candidates)
 
-    def can_win(self, violations: np.ndarray) -> np.ndarray:
-        """Which candidates have a probability above 0: all of them."""
-        return np.ones(len(violations), bool)
+    def can_win(self, violations: np.ndarray) -> None:
+        return None
 
 
 @with_derivatives
@@ -108,3 +111,8 @@ def _integrate(weights: Weights, violations: Violations, is_candidate: Mask) -> 
     # The limit on blocks matters only when harmonies are so large that rounding swallows the spacing.
     _, peak, mass, moment, *_ = lax.while_loop(lambda s: s[4] & (s[5] < 1000 + 100 * count), add_block, state)
     return jnp.minimum(peak + jnp.log(mass * spacing), 0), moment / mass[:, None]
+
+
+def create(points: int | None) -> Grammar:
+    """The grammar, as `grammar_named` asks for it."""
+    return NormalMaxEnt()

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from maxent_jax.core.fingerprint import fingerprint
 from maxent_jax.errors import InputError
 
 
@@ -72,6 +73,25 @@ class Prior:
     def is_diagonal(self) -> bool:
         """Whether the `prepared` prior is `separable`."""
         return self.separable
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the penalty is one convex quadratic."""
+        return self.quadratic and self.convex and not self.kinks()
+
+    def frozen(self, size: int, dtype: Any) -> "Prior":
+        """The prior, marked with what its code computes now on `size` weights, if any of that code is a user's.
+
+        Compiled programs are looked up by a prior's attributes, so the mark keeps one from standing in for other code.
+        """
+        if type(self).__module__.startswith("maxent_jax."):
+            return self
+
+        def behaviour(prior: Prior, weights: Array) -> Any:
+            return jax.value_and_grad(prior.penalty)(weights), prior.curvature(weights), prior.kinks()
+
+        traits = self.separable, self.quadratic, self.convex
+        return self.noting(fingerprint=(fingerprint(behaviour, self, jax.ShapeDtypeStruct((size,), dtype)), traits))
 
     def prepared(self, present: Array) -> "Prior":
         """The same prior on the constraints that are present, in the form that is quickest to evaluate many times."""
@@ -195,6 +215,9 @@ class Sum(Prior):
     @property
     def is_diagonal(self) -> bool:
         return all(part.is_diagonal for part in self.parts)
+
+    def frozen(self, size: int, dtype: Any) -> Prior:
+        return Sum(*(part.frozen(size, dtype) for part in self.parts))
 
     def prepared(self, present: Array) -> Prior:
         return Sum(*(part.prepared(present) for part in self.parts))

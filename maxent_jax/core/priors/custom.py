@@ -1,27 +1,18 @@
 """A prior from any JAX function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from maxent_jax.core.priors.base import Prior
+from maxent_jax.core.priors.formula import Formula
 from maxent_jax.errors import InputError
 
 NUDGE = 1e-16
 """How far from a kink the function is evaluated instead: on it, the slope may be one-sided, infinite or NaN."""
-
-
-@dataclass(frozen=True)
-class Formula:
-    """A user's function. Formulas with equal keys share their compilations."""
-
-    name: str
-    key: Any
-    function: Callable[..., Any] | None = field(compare=False)
-    """None in a loaded model."""
 
 
 class Custom(Prior):
@@ -56,19 +47,12 @@ class Custom(Prior):
                     f"Custom needs a function, as in Custom(lambda w, s: jnp.sum(w**4) / s, s=3), not {penalty!r:.80}."
                 )
             name = getattr(getattr(penalty, "func", penalty), "__name__", type(penalty).__name__)
-            penalty = Formula(name, id(penalty), penalty)
+            penalty = Formula(name, None, penalty)
         self.formula = penalty
         super().__init__(**parameters)
 
-    @property
-    def function(self) -> Callable[..., Any]:
-        if self.formula.function is None:
-            raise InputError(
-                f"This Custom prior comes from a saved model, which keeps only the name and parameters of its "
-                f"function, {self.formula.name}. To fit with it, give the function again: "
-                "Custom(function, **model.prior.parameters)."
-            )
-        return self.formula.function
+    def frozen(self, size: int, dtype: Any) -> Prior:
+        return self.noting(formula=self.formula.traced(jax.ShapeDtypeStruct((size,), dtype), self.parameters))
 
     def penalty(self, weights: Array, side: Array | float = 0.0) -> Array:
         shift = jnp.zeros_like(weights)
@@ -78,7 +62,7 @@ class Custom(Prior):
             # Its neighbourhood moves with it, or the penalty would be level over the first step away.
             shift = jnp.where(jnp.abs(weights - kink) < 1000 * gap, jnp.where(is_below, -gap, gap), shift)
         weights = weights + lax.stop_gradient(shift).astype(weights.dtype)
-        return jnp.asarray(self.function(weights[: self.size], **self.parameters), weights.dtype)
+        return jnp.asarray(self.formula(weights[: self.size], self.parameters), weights.dtype)
 
     def kinks(self) -> list[Array]:
         kinks: list[Any] = [self.parameters[name] if name else 0.0 for name in self.kinked_at]

@@ -1,63 +1,66 @@
-"""Evaluate a grammar at given weights, in float64, from NumPy to NumPy."""
+"""Evaluate a grammar or a prior at given weights."""
 
-import functools
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
+from jax import Array
 
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar
-from maxent_jax.core.run.placement import estimate_costs, local_device
-from maxent_jax.core.run.programs import compile_for
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.run.dispatch import map_rows
+from maxent_jax.core.run.placement import Work, fit_work, iteration_seconds
 
-BATCH_SECONDS = 0.002
 
-
-@functools.lru_cache(maxsize=64)
-def _log_probabilities(grammar: Grammar, device: Any) -> Callable[..., jax.Array]:
-    def several(data: Tableaux, weights: jax.Array, present: jax.Array, seed: jax.Array) -> jax.Array:
-        def one(weights: jax.Array, present: jax.Array) -> tuple[jax.Array, jax.Array]:
-            log_p = grammar.log_probabilities(weights, data, Context(present, weights, seed))
-            return log_p, grammar.pool_parses(log_p, data)
-
-        return jax.lax.map(lambda pair: one(*pair), (weights, present))
-
-    return compile_for(device, several, is_alone=True)
+def _log_probabilities(grammar: Grammar, data: Tableaux, row: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+    weights, present, seed = row
+    log_p = grammar.log_probabilities(weights, data, Context(present, weights, seed))
+    return log_p, grammar.pool_parses(log_p, data)
 
 
 def log_probabilities(
-    grammar: Grammar, data: Tableaux, weights: np.ndarray, present: np.ndarray, seed: int = 0
-) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """For weights (fit, constraint), a few fits at a time: which fits, and their parses' and outputs' (fit, slot)."""
-    seconds = estimate_costs(grammar, data).evaluation
-    device = local_device(seconds * len(weights))
-    batch = 1 if len(weights) == 1 else int(np.clip(BATCH_SECONDS / seconds, 1, 128))
-    present = np.broadcast_to(present, weights.shape)
-    with jax.enable_x64(True):
-        placed = jax.device_put(data, device)
-    for start in range(0, len(weights), batch):
-        rows = np.minimum(np.arange(start, start + batch), len(weights) - 1)
-        with jax.enable_x64(True):
-            parses, outputs = map(
-                np.asarray, _log_probabilities(grammar, device)(placed, weights[rows], present[rows], seed)
-            )
-        yield slice(start, start + batch), parses[: len(weights) - start], outputs[: len(weights) - start]
+    grammar: Grammar, data: Tableaux, weights: np.ndarray, present: np.ndarray, seed: Any = 0, **options: Any
+) -> list[np.ndarray]:
+    """For weights (fit, constraint): those of the parses and of the outputs, each (fit, slot).
+
+    `present` and `seed` are for all fits or for each, and the options are those of `map_rows`.
+    """
+    present, seeds = np.broadcast_to(present, weights.shape), np.broadcast_to(np.int32(seed), len(weights))
+    work = fit_work(grammar, data)._replace(seconds=iteration_seconds(grammar, data)[0], steps=1)
+    options |= {"floats": 2 * len(data.is_candidate)}
+
+    def rows(index: np.ndarray) -> Any:
+        return weights[index], present[index], seeds[index]
+
+    return map_rows(_log_probabilities, (grammar,), data, rows, len(weights), work, **options)
 
 
-@functools.lru_cache(maxsize=64)
-def _information(grammar: Grammar, device: Any) -> Callable[..., jax.Array]:
-    def matrix(data: Tableaux, weights: jax.Array, counts: jax.Array, present: jax.Array) -> jax.Array:
-        return grammar.information(weights, counts, data, Context(present, weights))
-
-    return compile_for(device, matrix, is_alone=True)
+def _information(grammar: Grammar, data: Tableaux, row: tuple[Array, Array, Array]) -> Array:
+    weights, counts, present = row
+    return grammar.information(weights, counts, data, Context(present, weights))
 
 
 def information(
     grammar: Grammar, data: Tableaux, weights: np.ndarray, counts: np.ndarray, present: np.ndarray
 ) -> np.ndarray:
     """The Fisher information (constraint, constraint)."""
-    device = local_device(estimate_costs(grammar, data).curvature)
-    with jax.enable_x64(True):
-        return np.asarray(_information(grammar, device)(jax.device_put(data, device), weights, counts, present))
+    arrays = weights[None], counts[None], present[None]
+    work = fit_work(grammar, data)
+    return map_rows(_information, (grammar,), data, lambda index: [a[index] for a in arrays], 1, work)[0][0]
+
+
+def _penalty(order: int, _: None, row: tuple[Prior, Array]) -> Any:
+    prior, weights = row
+    return jax.value_and_grad(prior.penalty)(weights) if order == 1 else prior.curvature(weights)
+
+
+def penalties(order: int, priors: Prior, which: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """Some priors of a batch, each at its own weights: values and gradients for order 1, and curvatures for order 2."""
+    floats = weights.shape[1] ** order
+
+    def rows(index: np.ndarray) -> Any:
+        return jax.tree.map(lambda leaf: leaf[which[index]], priors), weights[index]
+
+    work = Work(1e-6 + 1e-9 * floats, 1, 32 * floats)
+    return map_rows(_penalty, (order,), None, rows, len(which), work, floats=floats)

@@ -1,4 +1,4 @@
-"""Where a batch runs: how many lanes, on which devices, and how much each does in one call."""
+"""Where a batch runs: on which devices, from how many threads, and how many lanes wide."""
 
 import math
 import os
@@ -6,106 +6,121 @@ from typing import Any, NamedTuple
 
 import jax
 
-from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.grammars.noise.grammar import WORKSPACE, Noisy
+from maxent_jax.core.run.memory import SMALL_BYTES, device_bytes, host_bytes
+from maxent_jax.core.solver.basin_hopping import HOPS
 
-CALL_SECONDS = 0.6
+CALL_SECONDS = 0.5
 """A compiled call cannot be interrupted, so each is kept to about this long."""
 THREAD_SECONDS = 0.001
 """The least work that is worth a CPU thread of its own."""
-ACCELERATOR_SECONDS = 0.3
-"""Work that the CPU finishes sooner than this stays there: a GPU's launches and compilation would cost more."""
+GPU_SECONDS = 0.3
+"""Work that the CPU finishes sooner than this stays there: compiling for a GPU would cost more."""
+GPU_STEP_SECONDS = 3e-4
+"""About the least that one turn of a loop takes on a GPU, which launches its kernels and then waits for the host."""
+GPU_SPEED = 200
+"""About how many CPU cores a GPU is worth, once it has enough lanes."""
 MAX_WIDTH = 4096
-ACCELERATOR_BYTES = 2**32
-CPU_BYTES = 2**30
+MEMORY_SHARE = 0.25
+"""The part of a device's memory that the lanes may fill."""
 
 _config: Any = jax.config
+_first_process: list[int] = []
 
 
-class Costs(NamedTuple):
-    """Rough seconds on one CPU core. They steer batching only, never a result's accuracy."""
+class Work(NamedTuple):
+    """One item of a batch, such as a fit. The figures are rough, and never affect a result's accuracy."""
 
-    evaluation: float
-    curvature: float
-    factor: float
-    lane_bytes: int
-    is_cold: bool = False
-    """Whether each fit starts far from its optimum."""
-
-    @property
-    def is_light(self) -> bool:
-        """Whether evaluating the likelihood costs no more than the rest of an iteration."""
-        return self.evaluation < 3e-5
-
-    @property
-    def secants(self) -> int:
-        """How many measurements of the curvature in a row are worth trading for more steps."""
-        return 0 if self.is_light else min(4, int(1.5 * self.curvature / (self.evaluation + self.factor)))
-
-    @property
-    def fit(self) -> float:
-        return (3 * self.evaluation + (self.curvature + self.factor) / 2) * (4 if self.is_cold else 1)
+    seconds: float
+    """On one CPU core."""
+    steps: float
+    """How many turns of a loop it takes, one after another."""
+    bytes: int
 
 
 class Placement(NamedTuple):
-    """`threads` callers at once, each running `width` lanes under vmap on every one of `devices`."""
+    """A thread for each of `devices`, each running `width` lanes under vmap. A CPU is listed once for each thread."""
 
     devices: tuple[Any, ...]
     width: int
-    threads: int
 
     @property
     def lanes(self) -> int:
-        """Lanes in one call."""
         return len(self.devices) * self.width
 
-
-def estimate_costs(grammar: Grammar, data: Tableaux) -> Costs:
-    """Costs from the shapes alone, so that equal shapes compile alike."""
-    slots, size = len(data.is_candidate), len(data.spread)
-    if isinstance(grammar, Noisy):
-        floats = sum(count * grammar.rule.workspace(candidates, size) for candidates, count in data.classes)
-        evaluation, curvature, floats = 2e-8 * floats, 1e-8 * floats * size, min(floats * size, WORKSPACE)
-    elif isinstance(data.violations, Dense):
-        evaluation, curvature, floats = (
-            slots * (5e-9 + 6e-10 * size),
-            slots * size * (2e-9 + 5e-11 * size),
-            slots * size,
-        )
-    else:
-        pairs = data.violations.entry_pairs.shape[1] + data.violations.cell_pairs.shape[1]
-        evaluation, curvature, floats = 5e-9 * (slots + len(data.violations.value)), 3e-9 * (pairs + size**2), pairs
-    overhead, factor = 1e-5 + 1e-9 * size**2, 2e-11 * size**3 + 3e-9 * size**2
-    return Costs(evaluation + overhead, curvature, factor, 8 * (3 * floats + 8 * size**2), not grammar.is_convex(data))
+    def items_in_a_call(self, work: Work) -> float:
+        """How many items one lane gets through in `CALL_SECONDS`."""
+        if self.width == 1:
+            return CALL_SECONDS / work.seconds
+        return CALL_SECONDS / (work.steps * GPU_STEP_SECONDS + self.width * work.seconds / GPU_SPEED)
 
 
-def _cores() -> int:
+def fit_work(grammar: Grammar, data: Tableaux, is_convex: bool = True) -> Work:
+    """One fit. From shapes alone, so that equal shapes compile alike. `is_convex` is said of the prior."""
+    evaluation, curvature = iteration_seconds(grammar, data)
+    cold = (1 if grammar.is_convex(data) else 4) * (1 if is_convex else 4 * HOPS)
+    return Work(
+        (3 * evaluation + curvature / 2) * cold, 6 * cold, fit_bytes(grammar.cost(data).floats, len(data.scale))
+    )
+
+
+def fit_bytes(floats: int, constraints: int) -> int:
+    """The memory of one fit whose likelihood holds this many floats. The solver adds some square matrices."""
+    return 8 * (floats + 8 * constraints**2)
+
+
+def iteration_seconds(grammar: Grammar, data: Tableaux) -> tuple[float, float]:
+    """An iteration that reuses its curvature, and what computing and factorising a new one adds."""
+    cost, size = grammar.cost(data), len(data.scale)
+    return cost.evaluation + 1e-5 + 1e-9 * size**2, cost.curvature + 2e-11 * size**3 + 3e-9 * size**2
+
+
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def local_device(seconds: float) -> Any:
-    """The device for work that is not shared out, and would take one CPU core this long."""
+def refuse_fork() -> None:
+    """JAX's threads do not survive a fork, so a child of a process that has used them would wait for ever."""
+    if not _first_process:
+        _first_process.append(os.getpid())
+    if _first_process[0] != os.getpid():
+        raise RuntimeError(
+            "This process was forked from one that had already used JAX, which cannot work after a fork. Start workers "
+            "with multiprocessing.get_context('spawn'). One call already uses every core, so you may need no workers."
+        )
+
+
+def chosen_device() -> Any:
+    """The user's `jax.default_device`, if any."""
     chosen = _config.jax_default_device
-    if chosen is not None:
-        return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
-    if seconds < ACCELERATOR_SECONDS and "cpu" in (_config.jax_platforms or "cpu"):
-        return jax.local_devices(backend="cpu")[0]
-    return jax.local_devices()[0]
+    return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
 
 
-def place(costs: Costs, fits: int) -> Placement:
-    """Share `fits` out. Every process of a cluster must reach the same answer, so this reads only what they share."""
-    seconds = fits * costs.fit
-    is_cluster = jax.process_count() > 1
-    devices = (local_device(seconds if is_cluster else seconds / min(fits, _cores())),)
-    if fits > 1 and _config.jax_default_device is None and devices[0].platform == jax.default_backend():
-        devices = tuple(jax.devices())  # type: ignore[assignment]
-    if devices[0].platform != "cpu":
-        most = max(1, min(MAX_WIDTH, ACCELERATOR_BYTES // costs.lane_bytes))
-        # Powers of 4 keep the number of compilations small.
-        return Placement(devices, min(most, 4 ** math.ceil(math.log2(math.ceil(fits / len(devices))) / 2)), 1)
+def usable_devices() -> tuple[list[Any], list[Any]]:
+    """This process's CPU devices and GPUs. Other accelerators, such as TPUs and Apple's, lack float64."""
+    refuse_fork()
+    if (chosen := chosen_device()) is not None and chosen.platform in ("cpu", "gpu"):
+        return ([chosen], []) if chosen.platform == "cpu" else ([], [chosen])
+    gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
+    has_cpu = not gpus or "cpu" in (_config.jax_platforms or "cpu")
+    return jax.local_devices(backend="cpu") if has_cpu else [], gpus
+
+
+def place(work: Work, items: int) -> Placement:
+    """Share out this many items, which do not depend on one another."""
+    cpus, gpus = usable_devices()
     # On a CPU, lanes under vmap wait for the slowest and lose to independent threads.
-    threads = min(_cores() // len(devices), fits, int(seconds / THREAD_SECONDS), CPU_BYTES // costs.lane_bytes)
-    return Placement(devices, 1, 1 if is_cluster or len(devices) > 1 else max(1, threads))
+    threads = max(1, min(max(cores(), len(cpus)), items, int(items * work.seconds / THREAD_SECONDS)))
+    if threads * work.bytes > SMALL_BYTES:
+        threads = max(1, min(threads, int(MEMORY_SHARE * host_bytes() / work.bytes)))
+    cpu_seconds = items * work.seconds / threads
+    if gpus and (room := int(MEMORY_SHARE * min(map(device_bytes, gpus)) / work.bytes)) >= bool(cpus):
+        gpus = gpus[:items]
+        # Widths are powers of 4, which keeps the number of compilations small.
+        wanted = 4 ** math.ceil(math.log2(math.ceil(items / len(gpus))) / 2)
+        on_gpus = Placement(tuple(gpus), min(wanted, MAX_WIDTH, 4 ** int(math.log2(max(room, 1)) / 2)))
+        gpu_seconds = math.ceil(items / on_gpus.lanes) * work.steps * GPU_STEP_SECONDS
+        if not cpus or cpu_seconds > max(GPU_SECONDS, gpu_seconds):
+            return on_gpus
+    return Placement(tuple(cpus[thread % len(cpus)] for thread in range(threads)), 1)

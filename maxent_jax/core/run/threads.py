@@ -9,22 +9,43 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 
+class _OneBlasThread:
+    """Holds BLAS to one thread while any call is inside, and then restores what the first of them found."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _controller(self) -> Any:
+        import scipy.linalg  # noqa: F401  JAX factorises with SciPy's BLAS, which must be loaded to be found.
+        import threadpoolctl
+
+        return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = self._controller.limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 @functools.cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  JAX factors with SciPy's BLAS, which must be loaded to be found.
-    import threadpoolctl
-
-    return threadpoolctl.ThreadpoolController()
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """Starting a thread costs as much as a small fit. A forked process inherits no threads, so it needs its own."""
-    return ThreadPoolExecutor(os.cpu_count(), "maxent_jax")
+def _pool() -> ThreadPoolExecutor:
+    """Starting a thread costs as much as a small fit, so they are kept. The pool starts only as many as are needed."""
+    return ThreadPoolExecutor(max(32, os.cpu_count() or 1), "maxent_jax")
 
 
 def run_together(
-    jobs: Sequence[Iterator[int]], progress: Callable[[int], object], *, has_large_matrices: bool = False
+    jobs: Sequence[Iterator[float]], progress: Callable[[float], object], *, has_large_matrices: bool = False
 ) -> None:
     """Exhaust each job in a thread of its own. A job yields how much it has done after each short piece of work.
 
@@ -33,7 +54,7 @@ def run_together(
     """
     stop = threading.Event()
 
-    def run(job: Iterator[int]) -> None:
+    def run(job: Iterator[float]) -> None:
         try:
             while not stop.is_set() and (done := next(job, None)) is not None:
                 progress(done)
@@ -43,10 +64,10 @@ def run_together(
 
     if len(jobs) == 1:
         return run(jobs[0])
-    with _blas().limit(limits=1) if has_large_matrices else contextlib.nullcontext():
+    with _one_blas_thread if has_large_matrices else contextlib.nullcontext():
         others: list[Future[None]] = []
         try:
-            others += (_pool(os.getpid()).submit(run, job) for job in jobs[1:])
+            others += (_pool().submit(run, job) for job in jobs[1:])
             run(jobs[0])
             for other in others:
                 other.result()

@@ -1,21 +1,26 @@
-"""Leave the local optima of a prior that is not convex.
+"""Leave the local optima of a prior that is not convex, by basin hopping (Wales and Doye 1997).
 
 Such a prior gives each weight a well at mu, and descent never leaves a well, so most starts end in a poor one. A hop
 refits under a Gaussian that pulls some weights as the prior would at another distance from mu, and the others as it
 does now, and then descends under the prior itself. Several weights can thus leave, enter or swap wells at once.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.newton import MAX_ITERATIONS, minimise
+from maxent_jax.core.solver.state import Effort, Memory, Setting, Solution, blank_memory
 from maxent_jax.core.solver.tolerance import fit_tolerance
 
 HOPS = 12
+RELAXED_ITERATIONS = 6
+"""A fit under the Gaussian only supplies a start, so it need not converge."""
 
 
 class _Either(Prior):
@@ -43,40 +48,42 @@ def _centre(prior: Prior, size: int) -> Array:
     return jnp.zeros(())
 
 
-def _scatter(start: Array, turn: Array) -> Array:
-    """Numbers that look uniform. Made from the start, they follow the seed and not the order of the constraints."""
-    return (jnp.sin(97 * start + 1.7 * turn) * 1009) % 1
-
-
-def hop(prior: Prior, unsolved: Any, spread: Array, descend: Callable[[Prior, Array, Array], Any]) -> Any:
-    """The best solution that is reached from ``unsolved.weights``, by plain descent or after any of the hops.
-
-    `descend` finds a solution from a prior, the weights to start at, and whether a rough one will do.
-    """
-    start = unsolved.weights
+def descend(
+    grammar: Grammar, data: Tableaux, setting: Setting, prior: Prior, effort: Effort, memory: Memory
+) -> tuple[Solution, Memory]:
+    """As `minimise`; but given seeds and a prior that is not convex, the best of that and of some hops."""
+    if prior.convex or setting.seeds is None:
+        return minimise(grammar, data, setting, prior, effort, memory)
+    start, scale = memory.point.weights, grammar.scale(data)
+    keys = jax.vmap(jax.random.key)(setting.seeds.astype(jnp.uint32))
+    draws = jax.vmap(lambda key: jax.random.uniform(key, (2 * HOPS + 1, 2), start.dtype), out_axes=2)(keys)
     centre = jnp.broadcast_to(_centre(prior, len(start)), start.shape).astype(start.dtype)
 
     def relax(weights: Array, turn: Array) -> Array:
         """The Gaussian's precisions. Each hop redraws the distance of all, half or a quarter of the weights."""
         share = 0.5 ** (turn // 2 % 3)
         distance = jnp.abs(weights - centre)
-        typical = jnp.maximum(jnp.sum((distance * spread) ** 2) / jnp.sum(distance * spread + 1e-9), 1) / spread
-        other = typical * 10 ** (0.7 - 2 * _scatter(start, turn + 1))
-        distance = jnp.where(_scatter(start, turn) < share, other, jnp.maximum(distance, 1e-4 / spread))
-        pull = jax.grad(prior.penalty)(centre + jnp.where(weights < centre, -distance, distance))
-        return jnp.nan_to_num(jnp.abs(pull) / distance) + 1e-6 * spread**2
+        typical = jnp.maximum(jnp.sum((distance * scale) ** 2) / jnp.sum(distance * scale + 1e-9), 1) / scale
+        other = typical * 10 ** (0.7 - 2 * draws[turn, 0])
+        distance = jnp.where(draws[turn, 1] < share, other, jnp.maximum(distance, 1e-4 / scale))
+        slope = jax.grad(prior.penalty)(centre + jnp.where(weights < centre, -distance, distance))
+        return jnp.nan_to_num(jnp.abs(slope) / distance) + 1e-6 * scale**2
 
     def step(turn: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
         best, weights = carry
         is_relaxed = turn % 2 == 1
         weights = jnp.where(is_relaxed, best.weights, weights)
         either = _Either(prior=prior, is_relaxed=is_relaxed, centre=centre, precision=relax(weights, turn))
-        new = descend(either.noting(separable=prior.separable), weights, is_relaxed)
+        either = either.noting(separable=prior.separable)
+        iterations = jnp.where(is_relaxed, RELAXED_ITERATIONS, MAX_ITERATIONS)
+        new, _ = minimise(grammar, data, setting, either, effort, blank_memory(either, weights), iterations)
         gain = best.objective - new.objective
         margin = fit_tolerance(new.objective)
-        is_better = (gain > margin) | ((gain > -margin) & (new.shortfall <= 1) & ~(best.shortfall <= 1))
+        is_better = (gain > margin) | ((gain > -margin) & (new.error <= 1) & ~(best.error <= 1))
         evaluations = best.evaluations + new.evaluations
         best = jax.tree.map(lambda a, b: jnp.where((turn == 0) | (is_better & ~is_relaxed), a, b), new, best)
         return best._replace(evaluations=evaluations), new.weights
 
-    return lax.fori_loop(0, 2 * HOPS + 1, step, (unsolved, start))[0]
+    unsolved = Solution(start, *jnp.zeros(len(Solution._fields) - 1, start.dtype))
+    best = lax.fori_loop(0, 2 * HOPS + 1, step, (unsolved, start))[0]
+    return best, blank_memory(prior, best.weights)

@@ -1,61 +1,76 @@
-"""The solver's record of the likelihood's curvature, which is dear: when to measure it, and how to do without."""
+"""Curvature as an operator. The solver asks it for products and solves, and never looks at its entries."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from maxent_jax.core.data.kernels import product, update_if
-
-MAX_DRIFT = 0.7
-"""Curvature that may be off by more than this, as a log ratio, cannot tell a fit's error."""
-MAX_CONVEXIFIED = 32
-"""Up to this many weights, finding eigenvalues costs less than the damped steps that it saves."""
+from maxent_jax.core.data.kernels import product
 
 
-class Curvature(NamedTuple):
-    """The Hessian of minus the log likelihood."""
+class Factor(Protocol):
+    """A curvature plus a prior's, restricted to the free parameters and made ready to solve with."""
 
-    matrix: Array  # (constraint, constraint)
-    rounding: Array  # (constraint,): the scale of its rounding errors
-    measured_at: Array  # (constraint,): infinite until it is first measured
-    waste: Array  # evaluations since then that a fresh one might have saved
-    is_rough: Array  # good for a step, but not for judging the error left after it
+    def solve(self, vectors: Array) -> Array:
+        """For (vector, parameter) that are 0 on the held parameters: the solutions, also 0 there.
 
-    @classmethod
-    def unknown(cls, like: Array) -> "Curvature":
-        nothing = jnp.zeros_like(like)
-        square = jnp.zeros((len(like), len(like)), like.dtype)
-        return cls(square, nothing, nothing + jnp.inf, nothing[0], jnp.zeros((), bool))
+        They are NaN if the system is not positive definite.
+        """
 
-    def measured(
-        self, wanted: Array, measure: Callable[[], tuple[Array, Array]], at: Array, is_rough: Array
-    ) -> "Curvature":
-        """If wanted, the matrix and its rounding as `measure` finds them."""
-        return update_if(wanted, lambda: Curvature(*measure(), at, 0 * self.waste, is_rough), self)
 
-    def along_secant(self, wanted: Array, move: Array, change: Array) -> tuple["Curvature", Array]:
-        """If wanted and possible, the BFGS update for a move and its change in the gradient. Also: whether it was."""
-        expected = product(self.matrix, move)
-        bend, expected_bend = product(move, change), product(move, expected)
-        wanted &= jnp.minimum(bend, expected_bend) > 0
+class Curvature(Protocol):
+    """The Hessian of minus a log likelihood, as a pytree of arrays."""
 
-        def update() -> Array:
-            return self.matrix + jnp.outer(change, change) / bend - jnp.outer(expected, expected) / expected_bend
+    @property
+    def magnitude(self) -> Array:
+        """(parameter,): the diagonal before any terms cancelled, to which rounding errors are proportional."""
 
-        return self._guessed(wanted, update), wanted
+    def multiply(self, vectors: Array) -> Array:
+        """The products with (..., parameter)."""
 
-    def convexified(self, wanted: Array, is_free: Array) -> "Curvature":
-        """If wanted, every direction among the free weights bends upwards at least as much as the worst bent down."""
+    def factorise(self, added: Array, is_free: Array) -> Factor:
+        """Prepare to solve with this plus `added`, which is a matrix or its diagonal."""
 
-        def update() -> Array:
-            unit = jnp.sqrt(jnp.where(self.rounding > 0, self.rounding, 1))
-            units, eye = jnp.outer(unit, unit), jnp.eye(len(unit), dtype=unit.dtype)
-            bends, axes = jnp.linalg.eigh(jnp.where(is_free[:, None] & is_free[None], self.matrix / units, eye))
-            return product(axes * jnp.maximum(bends, -bends[0])[None], axes.T) * units
+    def to_matrix(self) -> Array:
+        """(parameter, parameter)."""
 
-        return self._guessed(wanted, update)
 
-    def _guessed(self, wanted: Array, update: Callable[[], Array]) -> "Curvature":
-        return self._replace(matrix=update_if(wanted, update, self.matrix), is_rough=self.is_rough | wanted)
+class Cholesky(NamedTuple):
+    """A dense factor, with identity rows for the held parameters."""
+
+    lower: Array  # (parameter, parameter)
+
+    def solve(self, vectors: Array) -> Array:
+        half = lax.linalg.triangular_solve(self.lower, vectors.T, left_side=True, lower=True)
+        return lax.linalg.triangular_solve(self.lower, half, left_side=True, lower=True, transpose_a=True).T
+
+
+class DenseCurvature(NamedTuple):
+    """Every entry stored."""
+
+    matrix: Array  # (parameter, parameter)
+    magnitude: Array  # (parameter,)
+
+    def multiply(self, vectors: Array) -> Array:
+        return product(vectors, self.matrix)
+
+    def factorise(self, added: Array, is_free: Array) -> Cholesky:
+        eye = jnp.eye(len(is_free), dtype=bool)
+        matrix = self.matrix + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
+        matrix = jnp.where(is_free[:, None] & is_free[None], matrix, eye)
+        # The matrix is symmetric, and LAPACK reads columns, so passing the transpose spares a copy.
+        return Cholesky(lax.linalg.cholesky(matrix.T, symmetrize_input=False))
+
+    def to_matrix(self) -> Array:
+        return self.matrix
+
+
+def no_curvature(like: Array) -> tuple[Curvature, Factor]:
+    """Placeholders of the right shapes, for a loop to start from."""
+    square = jnp.zeros((len(like), len(like)), like.dtype)
+    return DenseCurvature(square, jnp.zeros_like(like)), Cholesky(square)
+
+
+def multiply_added(added: Array, vectors: Array) -> Array:
+    """The products of (..., parameter) with a symmetric matrix that may be given as its diagonal."""
+    return vectors * jnp.broadcast_to(added, vectors.shape) if added.ndim == 1 else product(vectors, added)

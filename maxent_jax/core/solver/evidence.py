@@ -2,7 +2,7 @@
 
 Laplace's method replaces the log posterior by its quadratic expansion at the fitted weights. Here that expansion keeps
 its slope, which is not 0 for a weight on a bound, and is integrated only within the bounds, as is the prior.
-Expectation propagation does that integral, so nothing jumps when a weight meets a bound.
+Expectation propagation (Minka 2001) does that integral, so nothing jumps when a weight meets a bound.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from jax.scipy.linalg import solve_triangular
 from maxent_jax.core.data.kernels import product
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.core.solver.implicit import Objective, loglik, slope, widen
+from maxent_jax.core.solver.implicit import Objective, loglik, objective_gradient, widen
 
 DEPTH = 30.0
 """A density is integrated until its log has fallen this far."""
@@ -25,63 +25,69 @@ TOLERANCE = 1e-5
 """For the moments. The evidence is stationary in them, so its own error is about the square of this."""
 
 
-class _Bell(NamedTuple):
+class _Gaussian(NamedTuple):
     """For each weight, the function ``exp(shift * x - precision * x**2 / 2)``."""
 
     shift: Array
     precision: Array
 
 
-def _truncated(bell: _Bell, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+def _truncated(gaussian: _Gaussian, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
     """The log integral within bounds, the mean and the variance. Closed forms would cancel far out in a tail."""
-    shift, precision = lax.stop_gradient(bell)
+    shift, precision = lax.stop_gradient(gaussian)
     peak = jnp.clip(shift / precision, lower, upper)
     fall = jnp.abs(shift - precision * peak)
-    reach = 2 * DEPTH / (fall + jnp.sqrt(fall**2 + 2 * DEPTH * precision))
-    sides = lax.stop_gradient(jnp.stack([jnp.maximum(lower - peak, -reach), jnp.minimum(upper - peak, reach)]))
+    extent = 2 * DEPTH / (fall + jnp.sqrt(fall**2 + 2 * DEPTH * precision))
+    sides = lax.stop_gradient(jnp.stack([jnp.maximum(lower - peak, -extent), jnp.minimum(upper - peak, extent)]))
     peak = lax.stop_gradient(peak)
     nodes, shares = (part[:, None, None] for part in np.polynomial.legendre.leggauss(NODES))
     x = ((nodes + 1) / 2 * sides[None]).reshape(2 * NODES, -1)
     widths = (shares / 2 * jnp.abs(sides)[None]).reshape(x.shape)
-    mass = widths * jnp.exp(x * ((bell.shift - bell.precision * peak)[None] - bell.precision[None] * x / 2))
+    mass = widths * jnp.exp(x * ((gaussian.shift - gaussian.precision * peak)[None] - gaussian.precision[None] * x / 2))
     total = mass.sum(0)
     mean = (mass * x).sum(0) / total
-    height = peak * (bell.shift - bell.precision * peak / 2)
+    height = peak * (gaussian.shift - gaussian.precision * peak / 2)
     return height + jnp.log(total), peak + mean, (mass * (x - mean[None]) ** 2).sum(0) / total
 
 
 def log_box_integral(gradient: Array, hessian: Array, least: Array, lower: Array, upper: Array) -> Array:
     """The log integral of ``exp(-gradient @ x - x @ hessian @ x / 2)`` over a box.
 
-    `least` is a diagonal that the Hessian is known to exceed. Each bound is replaced by a bell, its *site*, which has
-    the same effect on the mean and variance of its weight.
+    `least` is a diagonal that the Hessian is known to exceed. Each bound is replaced by a Gaussian factor, its
+    *site*, which has the same effect on the mean and variance of its weight.
     """
 
-    def assess(sites: _Bell, gradient: Array, hessian: Array) -> tuple[Array, _Bell, Array]:
+    def assess(sites: _Gaussian, gradient: Array, hessian: Array) -> tuple[Array, _Gaussian, Array]:
         root = jnp.linalg.cholesky(hessian + jnp.diag(sites.precision))
         whitener = solve_triangular(root, jnp.eye(len(root), dtype=root.dtype), lower=True)
-        pull = product(whitener, sites.shift - gradient)
-        mean, variance = product(pull, whitener), jnp.sum(whitener**2, 0)
+        shift = product(whitener, sites.shift - gradient)
+        mean, variance = product(shift, whitener), jnp.sum(whitener**2, 0)
         precision = 1 / variance - sites.precision
         precision += lax.stop_gradient(jnp.maximum(least - precision, 0))  # Only rounding errors can take it lower.
-        cavity = _Bell(mean / variance - sites.shift, precision)
+        cavity = _Gaussian(mean / variance - sites.shift, precision)
         log_mass, true_mean, true_variance = _truncated(cavity, lower, upper)
-        whole = jnp.sum(pull**2 / 2 - jnp.log(jnp.diagonal(root)))
+        whole = jnp.sum(shift**2 / 2 - jnp.log(jnp.diagonal(root)))
         corrections = jnp.sum(log_mass - (jnp.log(variance) + mean**2 / variance) / 2)
-        wanted = _Bell(true_mean / true_variance - cavity.shift, jnp.maximum(1 / true_variance - cavity.precision, 0))
+        wanted = _Gaussian(
+            true_mean / true_variance - cavity.shift, jnp.maximum(1 / true_variance - cavity.precision, 0)
+        )
         error = jnp.max(jnp.abs(true_mean - mean) / jnp.sqrt(variance) + jnp.abs(true_variance / variance - 1))
         return whole + corrections, wanted, error
 
-    def sweep(carry: tuple[_Bell, Array, Array]) -> tuple[_Bell, Array, Array]:
+    def sweep(carry: tuple[_Gaussian, Array, Array]) -> tuple[_Gaussian, Array, Array]:
         sites, _, sweeps = carry
         _, wanted, error = assess(sites, *frozen)
         # All sites move at once, so those of redundant constraints would overshoot together without damping.
         share = 0.6 / (1 + sweeps / 50)
-        return _Bell(*(old + share * (new - old) for old, new in zip(sites, wanted, strict=True))), error, sweeps + 1
+        return (
+            _Gaussian(*(old + share * (new - old) for old, new in zip(sites, wanted, strict=True))),
+            error,
+            sweeps + 1,
+        )
 
     frozen, least = lax.stop_gradient(((gradient, hessian), least))
     zero = jnp.zeros_like(gradient)
-    first = _Bell(zero, zero), zero[0] + jnp.inf, zero[0]
+    first = _Gaussian(zero, zero), zero[0] + jnp.inf, zero[0]
     sites = lax.while_loop(lambda carry: (carry[1] > TOLERANCE) & (carry[2] < MAX_SWEEPS), sweep, first)[0]
     return assess(sites, gradient, hessian)[0]
 
@@ -97,14 +103,14 @@ def log_evidence(grammar: Grammar, objective: Objective, weights: Array) -> Arra
 
     # A fixed weight becomes an unbounded standard normal in both integrals, and cancels.
     precision = jnp.where(is_free, prior.sigma, 1) ** -2
-    pull = jnp.where(is_free, prior.mu - weights, 0) * precision
+    shift = jnp.where(is_free, prior.mu - weights, 0) * precision
     lower, upper = lax.stop_gradient((jnp.where(is_free, lower, -jnp.inf), jnp.where(is_free, upper, jnp.inf)))
     anchor = lax.stop_gradient(weights)
     hessian = jnp.where(is_free[:, None] & is_free[None], information, 0) + jnp.diag(precision)
-    gradient = jnp.where(is_free, slope(grammar, objective, weights), 0)
+    gradient = jnp.where(is_free, objective_gradient(grammar, objective, weights), 0)
 
     # Both integrals run over the distance from a point that stays put, since the bounds must be constants.
     moved = weights - anchor
     posterior = log_box_integral(gradient - product(hessian, moved), hessian, precision, lower - anchor, upper - anchor)
-    normaliser = _truncated(_Bell(pull + precision * moved, precision), lower - anchor, upper - anchor)[0].sum()
-    return loglik(grammar, data, counts, weights) + posterior - normaliser + product(gradient + pull, moved)
+    normaliser = _truncated(_Gaussian(shift + precision * moved, precision), lower - anchor, upper - anchor)[0].sum()
+    return loglik(grammar, data, counts, weights) + posterior - normaliser + product(gradient + shift, moved)

@@ -1,7 +1,7 @@
-"""One fit, for a likelihood that is exact or sampled.
+"""Fisher scoring, for a likelihood that is estimated by sampling.
 
-A sampled likelihood is dear, and rough on a small scale, so the solver never sees it. Each round samples the log
-probabilities and their slopes once, at an *anchor*. The solver then fits the MaxEnt grammar that agrees with them
+A sampled likelihood is costly, and rough on a small scale, so the solver never sees it. Each round samples the log
+probabilities and their Jacobian once, at an *anchor*. The solver then fits the MaxEnt grammar that agrees with them
 there, within a trust region, and its solution is tried as the next anchor. That grammar's curvature is the Fisher
 information, so this is Fisher scoring, but with priors, bounds and hidden structure handled in full at each step.
 """
@@ -18,7 +18,7 @@ from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar, weigh
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver.newton import minimise
+from maxent_jax.core.solver.basin_hopping import descend
 from maxent_jax.core.solver.state import Effort, Memory, Setting, Solution, blank_memory
 from maxent_jax.core.solver.tolerance import fit_tolerance
 
@@ -31,23 +31,23 @@ MARGIN = 0.1
 class _Anchor(NamedTuple):
     weights: Array  # (constraint,)
     log_p: Array  # (slot,)
-    slopes: Array  # (constraint, slot)
+    jacobian: Array  # (constraint, slot)
     objective: Array
 
 
 @dataclass(frozen=True, eq=False)
 class _Tangent(MaxEnt):
-    """MaxEnt with minus the anchor's slopes as violations, and its log probabilities as the scores there."""
+    """MaxEnt with minus the anchor's Jacobian as violations, and its log probabilities as the scores there."""
 
     anchor: _Anchor
 
     def tableaux(self, data: Tableaux) -> Tableaux:
         return replace(
             data,
-            violations=Dense(-self.anchor.slopes),
+            violations=Dense(-self.anchor.jacobian),
             is_candidate=self.anchor.log_p > -jnp.inf,
-            spread=jnp.ones_like(data.spread),
-            load=jnp.maximum(jnp.abs(self.anchor.slopes).sum(0).max(), 1),
+            scale=jnp.ones_like(data.scale),
+            gain=jnp.maximum(jnp.abs(self.anchor.jacobian).sum(0).max(), 1),
         )
 
     def score(self, weights: Array, data: Tableaux) -> Array:
@@ -59,67 +59,69 @@ class _Search(NamedTuple):
     last_move: Array  # (constraint,)
     radius: Array  # (constraint,)
     trial: Array  # (constraint,)
-    promised: Array
-    shortfall: Array
+    decrease: Array
+    error: Array
     rounds: Array
 
 
-def fit(
+def fisher_scoring(
     grammar: Grammar, data: Tableaux, setting: Setting, prior: Prior, effort: Effort, memory: Memory
 ) -> tuple[Solution, Memory]:
-    """One fit. A sampled one ends on an anchor, so its scores are exactly those that its weights predict."""
-    start = memory.point.weights
-    if not grammar.is_sampled(data):
-        return minimise(grammar, data, setting, prior, effort, memory, start)
-    prior = prior.prepared(setting.present)
+    """As `descend`. It ends on an anchor, so its scores are exactly those that its weights predict."""
+    start, sampling = memory.point.weights, grammar.sampling(data)
+    assert sampling is not None
     effort = jax.tree.map(jnp.zeros_like, effort)._replace(aim=jnp.full_like(effort.aim, 0.1))
     unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
 
     def sample(weights: Array) -> _Anchor:
         context = Context(setting.present, weights)
-        slopes, log_p = jax.jacfwd(lambda w: (grammar.log_probabilities(w, data, context),) * 2, has_aux=True)(weights)
+        jacobian, log_p = jax.jacfwd(lambda w: (grammar.log_probabilities(w, data, context),) * 2, has_aux=True)(
+            weights
+        )
         objective = prior.penalty(weights) - weigh(setting.counts, grammar.pool_parses(log_p, data))
-        return _Anchor(weights, log_p, jnp.where(log_p[None] > -jnp.inf, slopes.T, 0), objective)
+        return _Anchor(weights, log_p, jnp.where(log_p[None] > -jnp.inf, jacobian.T, 0), objective)
 
     def advance(search: _Search) -> _Search:
         old, new = search.anchor, sample(search.trial)
         gain, move = old.objective - new.objective, new.weights - old.weights
-        accepted = (search.rounds == 0) | ((gain > 0) & jnp.isfinite(new.slopes.sum()))
+        accepted = (search.rounds == 0) | ((gain > 0) & jnp.isfinite(new.jacobian.sum()))
         anchor = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
         last_move = jnp.where(accepted, move, search.last_move)
-        radius = jnp.where(search.rounds == 0, search.radius, _resize(search, move, gain / search.promised))
+        radius = jnp.where(search.rounds == 0, search.radius, _resize(search, move, gain / search.decrease))
 
         tangent = _Tangent(anchor)
         lower = jnp.maximum(setting.lower, anchor.weights - radius)
         upper = jnp.minimum(setting.upper, anchor.weights + radius)
         near, blank = unscored._replace(lower=lower, upper=upper), blank_memory(prior, anchor.weights)
-        step, _ = minimise(tangent, tangent.tableaux(data), near, prior, effort, blank, anchor.weights)
-        promised = anchor.objective - step.objective
+        step, _ = descend(tangent, tangent.tableaux(data), near, prior, effort, blank)
+        decrease = anchor.objective - step.objective
 
         # Near the optimum, sampling costs this much in objective; and it blurs the objective's value by this much.
-        cost, blur = _sampling_noise(grammar, data, setting.counts, anchor.log_p)
+        cost, blur = _sampling_noise(sampling.precision, data, setting.counts, grammar.pool_parses(anchor.log_p, data))
         allowed = fit_tolerance(anchor.objective)
-        allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.promised < blur))
-        # A step that fell short is still worth trying, but its promise is no bound on what is left.
-        shortfall = jnp.maximum(promised / allowed, jnp.where(promised > allowed, 0, step.shortfall))
-        return _Search(anchor, last_move, radius, step.weights, promised, shortfall, search.rounds + 1)
+        allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.decrease < blur))
+        # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
+        error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
+        return _Search(anchor, last_move, radius, step.weights, decrease, error, search.rounds + 1)
 
     def unfinished(search: _Search) -> Array:
-        can_gain = (search.promised > 0) & jnp.isfinite(search.anchor.objective)
-        return (search.shortfall > 1) & (search.rounds < MAX_ANCHORS) & can_gain
+        can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective)
+        return (search.error > 1) & (search.rounds < MAX_ANCHORS) & can_gain
 
     zero, nothing = jnp.zeros((), start.dtype), jnp.zeros_like(setting.counts)
     blank = _Anchor(start, nothing, jnp.outer(0 * start, nothing), zero)
-    first = _Search(blank, 0 * start, jnp.full_like(start, grammar.reach), start, zero + 1, zero + jnp.inf, zero)
+    first = _Search(
+        blank, 0 * start, jnp.full_like(start, sampling.trust_radius), start, zero + 1, zero + jnp.inf, zero
+    )
     last = lax.while_loop(unfinished, advance, first)
     weights, log_p, _, objective = last.anchor
     loglik, held_out = (weigh(n, grammar.pool_parses(log_p, data)) for n in (setting.counts, setting.held_out))
-    shortfall = jnp.where(jnp.isfinite(objective + last.promised), last.shortfall, jnp.inf)
-    return Solution(weights, loglik, held_out, objective, shortfall, last.rounds), blank_memory(prior, weights)
+    error = jnp.where(jnp.isfinite(objective + last.decrease), last.error, jnp.inf)
+    return Solution(weights, loglik, held_out, objective, error, last.rounds), blank_memory(prior, weights)
 
 
 def _resize(search: _Search, move: Array, delivered: Array) -> Array:
-    """The next trust region, after a move that delivered this share of its promise.
+    """The next trust region, after a move that delivered this share of its predicted decrease.
 
     Each weight has its own radius. On a plateau the information vanishes faster than the true curvature, so one weight
     can swing from side to side, and that must not hold the others back.
@@ -131,10 +133,10 @@ def _resize(search: _Search, move: Array, delivered: Array) -> Array:
     return jnp.where(delivered > 0.5, wider, jnp.where((delivered > 0.1) & ~turned, search.radius, narrower))
 
 
-def _sampling_noise(grammar: Grammar, data: Tableaux, counts: Array, log_p: Array) -> tuple[Array, Array]:
-    """What errors of `Grammar.precision` in each log probability do to the optimum, and to the log likelihood."""
-    p = jnp.exp(grammar.pool_parses(log_p, data))
+def _sampling_noise(precision: float, data: Tableaux, counts: Array, log_p: Array) -> tuple[Array, Array]:
+    """What errors of this size in each log probability do to the optimum, and to the log likelihood."""
+    p = jnp.exp(log_p)
     is_sampled = data.map_blocks(lambda block: jnp.full(block.shape, len(block) > 2), p)
     expected = p * data.to_slots(data.to_tableaux(counts))
-    cost = grammar.precision**2 * jnp.sum(expected * (1 - p), where=is_sampled) / 2
-    return cost, grammar.precision * jnp.sqrt(jnp.sum((counts - expected) ** 2, where=is_sampled))
+    cost = precision**2 * jnp.sum(expected * (1 - p), where=is_sampled) / 2
+    return cost, precision * jnp.sqrt(jnp.sum((counts - expected) ** 2, where=is_sampled))

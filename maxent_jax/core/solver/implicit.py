@@ -29,9 +29,7 @@ class Objective(NamedTuple):
 
 def widen(weights: Array, data: Tableaux) -> tuple[Array, Context]:
     """The weights with zeros for the padding in `data`, and their context."""
-    padded, present = (
-        jnp.pad(part, (0, len(data.spread) - len(weights))) for part in (weights, jnp.ones_like(weights))
-    )
+    padded, present = (jnp.pad(part, (0, len(data.scale) - len(weights))) for part in (weights, jnp.ones_like(weights)))
     return padded, Context(present, jax.lax.stop_gradient(padded))
 
 
@@ -41,7 +39,7 @@ def loglik(grammar: Grammar, data: Tableaux, counts: Array, weights: Array) -> A
     return weigh(counts, grammar.log_outputs(padded, data, context))
 
 
-def slope(grammar: Grammar, objective: Objective, weights: Array) -> Array:
+def objective_gradient(grammar: Grammar, objective: Objective, weights: Array) -> Array:
     """The gradient of ``-loglik + penalty``."""
     return jax.grad(lambda w: objective.prior.penalty(w) - loglik(grammar, objective.data, objective.counts, w))(
         weights
@@ -62,13 +60,14 @@ def _hold(objective: Objective, weights: Array, gradient: Array) -> tuple[Array,
 def _curvature(grammar: Grammar, objective: Objective, weights: Array) -> Array:
     size = len(weights)
     padded, context = widen(weights, objective.data)
-    hessian, rounding = grammar.curvature(padded, objective.counts, objective.data, context)
-    bend = objective.prior.curvature(weights)
-    bend = jnp.diag(bend) if bend.ndim == 1 else bend
-    # Redundant constraints make the Hessian singular, so where the prior bends less than rounding errors, stiffen it.
+    curvature = grammar.curvature(padded, objective.counts, objective.data, context)
+    hessian, magnitude = curvature.to_matrix(), curvature.magnitude
+    added = objective.prior.curvature(weights)
+    added = jnp.diag(added) if added.ndim == 1 else added
+    # Redundant constraints make the Hessian singular, so a prior that is weaker than rounding errors gets a floor.
     share = max(1e-11, 16 * float(jnp.finfo(weights.dtype).eps))
-    floor = share * jnp.where(rounding[:size] > 0, rounding[:size], 1)
-    return hessian[:size, :size] + bend + jnp.diag(jnp.where(jnp.abs(jnp.diagonal(bend)) < floor, floor, 0))
+    floor = share * jnp.where(magnitude[:size] > 0, magnitude[:size], 1)
+    return hessian[:size, :size] + added + jnp.diag(jnp.where(jnp.abs(jnp.diagonal(added)) < floor, floor, 0))
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -81,12 +80,12 @@ def optimum(grammar: Grammar, objective: Objective, weights: Array) -> Array:
 def _optimum_jvp(grammar: Grammar, primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
     objective, change = primals[0], tangents[0]
     weights = optimum(grammar, *primals)
-    gradient = slope(grammar, objective, weights)
+    gradient = objective_gradient(grammar, objective, weights)
     _, carried, is_held = jax.jvp(lambda o: _hold(o, weights, gradient), (objective,), (change,), has_aux=True)
-    _, push = jax.jvp(partial(slope, grammar), (objective, weights), (change, carried))
+    _, gradient_change = jax.jvp(partial(objective_gradient, grammar), (objective, weights), (change, carried))
     matrix = jnp.where(
         is_held[:, None] | is_held[None],
         jnp.eye(len(weights), dtype=weights.dtype),
         _curvature(grammar, objective, weights),
     )
-    return weights, carried - jnp.linalg.solve(matrix, jnp.where(is_held, 0, push))
+    return weights, carried - jnp.linalg.solve(matrix, jnp.where(is_held, 0, gradient_change))

@@ -1,121 +1,92 @@
-"""The data as a gradual learner meets them: an urn of tokens, and the likelihood of a few that are drawn from it."""
+"""Gradual learning: optimiser steps, each on a few tokens drawn at random."""
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.data.kernels import product
-from maxent_jax.core.data.linear_maps import Dense
-from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Grammar, weigh_terms
-from maxent_jax.core.grammars.noise.grammar import Noisy
-from maxent_jax.core.solver.implicit import widen
+from maxent_jax.core.data.kernels import row, with_row
+from maxent_jax.core.fingerprint import fingerprint
+from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.priors import Prior
+from maxent_jax.core.solver.tokens import TokenSource
 
 
-class Urn(NamedTuple):
-    """Walker's method, by which a draw costs the same however many outcomes there are."""
+class Limits(NamedTuple):
+    """What restrains every learner."""
 
-    threshold: Array  # (outcome,)
-    outcomes: Array  # (outcome, 2, ...): each outcome, and the one that stands in for it above the threshold
+    lower: Array
+    upper: Array
+    prior: Prior | None
+    share: Array
+    """The part of the penalty that one token bears."""
+
+
+@dataclass(frozen=True)
+class Learner:
+    """The part of learning that is compiled. Learners whose optimisers compute the same share a program."""
+
+    grammar: Grammar
+    batch_size: int
+    fingerprint: str
+    optimizer: Any = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, counts: np.ndarray, outcomes: np.ndarray) -> "Urn":
-        """In NumPy arrays. An outcome with no count is never drawn."""
-        threshold = (counts * (len(counts) / counts.sum())).tolist()
-        alias = list(range(len(counts)))
-        small, large = ([index for index in alias if (threshold[index] < 1) == wanted] for wanted in (True, False))
-        while small and large:
-            poor, rich = small.pop(), large[-1]
-            alias[poor] = rich
-            threshold[rich] -= 1 - threshold[poor]
-            if threshold[rich] < 1:
-                small.append(large.pop())
-        return cls._make((np.array(threshold), np.stack([outcomes, outcomes[alias]], 1).astype(np.int32)))
+    def of(cls, grammar: Grammar, batch_size: int, optimizer: Any, size: int) -> "Learner":
+        """For any optax optimiser, on `size` weights."""
+        import optax
 
-    def draw(self, uniform: Array) -> Array:
-        scaled = uniform * len(self.threshold)
-        index = scaled.astype(jnp.int32)
-        return self.outcomes[index, (scaled - index >= self.threshold[index]).astype(jnp.int32)]
+        optimizer = optax.with_extra_args_support(optimizer)
 
+        def behaviour(weights: Array, state: Any) -> Any:
+            return optimizer.init(weights), _update(optimizer, lambda w: jnp.sum(w**4), weights, state, True)
 
-class Rows(NamedTuple):
-    """Violations a row a candidate, the layout in which one tableau is cheap to fetch. Only MaxEnt can read it."""
+        with jax.enable_x64(True):
+            weights = jax.ShapeDtypeStruct((size,), float)
+            key = fingerprint(behaviour, weights, jax.eval_shape(lambda w: optimizer.init(w), weights))
+        return cls(grammar, batch_size, key, optimizer)
 
-    values: Array  # (row, constraint), or (row, entry)
-    constraints: Array | None
-    """(row, entry): whose violations the values are, if only those that are not 0 are listed."""
+    def step(self, tokens: TokenSource, limits: Limits, weights: Array, state: Any, draws: Array) -> tuple[Array, Any]:
+        """One update, from a batch of uniform numbers."""
 
-    def harmony(self, weights: Array, data: Tableaux) -> Array:
-        if self.values.dtype == jnp.int8:  # Row by row, the gradient fuses with the optimiser's update.
-            return jnp.stack([jnp.sum(row * weights) for row in self.values])
-        if self.constraints is None:
-            return product(self.values, weights)
-        violated = weights.at[self.constraints].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        return functools.reduce(jnp.add, jnp.unstack(self.values * violated, axis=1))  # This fuses; a sum would not.
+        def loss(weights: Array) -> Array:
+            value = -tokens.loglik(self.grammar, weights, draws) / self.batch_size
+            return value if limits.prior is None else value + limits.share * limits.prior.penalty(weights)
+
+        change, state = _update(self.optimizer, loss, weights, state, limits.lower < limits.upper)
+        return jnp.clip(weights + change, limits.lower, limits.upper), state
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class ByToken:
-    """For small batches: each token fetches its own tableau."""
-
-    urn: Urn
-    """Of a tableau's first row, its size, and the observed position within it."""
-    violations: Rows  # with room for a window to overrun the last tableau
-    first_parse: Array | None  # (row,): a position within the tableau
-    candidates: int = field(metadata={"static": True})
-
-    def floats(self, grammar: Grammar, batch_size: int) -> int:
-        """About how many numbers a learner's likelihood works through."""
-        shape = self.candidates, self.violations.values.shape[1]
-        return batch_size * (grammar.rule.workspace(*shape) if isinstance(grammar, Noisy) else shape[0] * shape[1])
-
-    def loglik(self, grammar: Grammar, weights: Array, uniforms: Array) -> Array:
-        """That of the tokens that some uniform numbers pick."""
-        return jnp.sum(jax.vmap(lambda uniform: self._log_probability(grammar, weights, uniform))(uniforms))
-
-    def _log_probability(self, grammar: Grammar, weights: Array, uniform: Array) -> Array:
-        first, size, observed = self.urn.draw(uniform)
-
-        def window(rows: Array) -> Array:
-            return lax.dynamic_slice_in_dim(rows, first, self.candidates, allow_negative_indices=False)
-
-        position, ones = jnp.arange(self.candidates), jnp.ones_like(weights)
-        rows = jax.tree.map(window, self.violations)
-        violations: Any = Dense(rows.values.T) if isinstance(grammar, Noisy) else rows
-        tableau = Tableaux(violations, position < size, ones, ones[0], None, ((self.candidates, 1),))
-        log_p = grammar.log_probabilities(weights, tableau, widen(weights, tableau)[1])
-        if self.first_parse is None:
-            return jnp.sum(jnp.where(position == observed, log_p, 0))
-        is_parse = (window(self.first_parse) == observed) & (position < size)
-        return jax.nn.logsumexp(jnp.where(is_parse, log_p, -jnp.inf))
+def _update(optimizer: Any, loss: Callable[[Array], Array], weights: Array, state: Any, is_free: Any) -> Any:
+    value, gradient = jax.value_and_grad(loss)(weights)
+    gradient = jnp.where(is_free, gradient, 0)
+    return optimizer.update(gradient, state, weights, value=value, grad=gradient, value_fn=loss)
 
 
-class ByCount(NamedTuple):
-    """For batches that reach many of the tableaux: the tokens are counted, and all learners share matrix products."""
+def advance(
+    learner: Learner, room: int, shared: tuple[TokenSource, Limits, Array], own: tuple[Array, list[Array]], span: Array
+) -> tuple[Array, list[Array]]:
+    """Take one learner's steps from ``span[0]`` up to ``span[1]``, which are at most `room`.
 
-    urn: Urn
-    """Of slots."""
-    data: Tableaux
+    `own` is its seed, and the leaves of its weights and optimiser state, which are ignored at step 0. Returns the
+    weights after each step, and the new leaves.
+    """
+    (tokens, limits, start), (seed, leaves) = shared, own
+    first = start, learner.optimizer.init(start)
+    carry = jax.tree.unflatten(jax.tree.structure(first), leaves)
+    carry = jax.tree.map(lambda a, b: jnp.where(span[0] == 0, a, b), first, carry)
+    # Each step has a key of its own, so the draws do not depend on how the work is cut up.
+    keys = jax.vmap(partial(jax.random.fold_in, jax.random.key(seed)))(span[0] + jnp.arange(room))
+    draws = jax.vmap(lambda key: jax.random.uniform(key, (learner.batch_size,)))(keys)
 
-    def floats(self, grammar: Grammar, batch_size: int) -> int:
-        """As for `ByToken`."""
-        return 4 * len(self.data.is_candidate) + batch_size
+    def one(index: Array, loop: tuple[Array, Any]) -> tuple[Array, Any]:
+        history, (weights, state) = loop
+        # Recording the new weights instead would make the compiler work them out twice.
+        return with_row(history, index, weights), learner.step(tokens, limits, weights, state, row(draws, index))
 
-    def loglik(self, grammar: Grammar, weights: Array, uniforms: Array) -> Array:
-        """As for `ByToken`."""
-        counts = jnp.zeros(len(self.data.is_candidate), weights.dtype)
-        counts = counts.at[jax.vmap(self.urn.draw)(uniforms)].add(
-            1, mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        padded, context = widen(weights, self.data)
-        terms = grammar.terms(padded, self.data, context)
-        return weigh_terms(grammar.tally(counts, self.data), terms)
-
-
-Lessons = ByToken | ByCount
+    history, carry = lax.fori_loop(0, span[1] - span[0], one, (jnp.zeros((room + 1, len(start))), carry))
+    return with_row(history, span[1] - span[0], carry[0])[1:], jax.tree.leaves(carry)

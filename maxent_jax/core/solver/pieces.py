@@ -15,14 +15,14 @@ class Piece(NamedTuple):
     side: Array | float  # (constraint,): the side taken at kinks
     lower: Array  # (constraint,)
     upper: Array  # (constraint,)
-    pull: Array  # (constraint,): the penalty's gradient
+    prior_gradient: Array  # (constraint,)
     gradient: Array  # (constraint,): the objective's
-    blocked: Array  # (constraint,): whether the gradient holds a weight on a bound or kink
+    is_held: Array  # (constraint,): whether the gradient holds a weight on a bound or kink
 
     @property
-    def free_slope(self) -> Array:
+    def projected_gradient(self) -> Array:
         """How steeply the objective falls along each weight. At an optimum this is 0."""
-        return jnp.where(self.blocked, 0, jnp.abs(self.gradient))
+        return jnp.where(self.is_held, 0, jnp.abs(self.gradient))
 
 
 def find_piece(prior: Prior, weights: Array, slope: Array, lower: Array, upper: Array) -> Piece:
@@ -33,13 +33,13 @@ def find_piece(prior: Prior, weights: Array, slope: Array, lower: Array, upper: 
         inwards = jnp.where(weights <= lower, 1, jnp.where(weights >= upper, -1, 0)).astype(weights.dtype)
         up, down = (jax.grad(prior.penalty)(weights, jnp.where(inwards == 0, way, inwards)) for way in (1, -1))
         rising = jnp.where(inwards == 0, slope + (up + down) / 2 < 0, inwards > 0)
-        side, pull = jnp.where(rising, 1, -1).astype(weights.dtype), jnp.where(rising, up, down)
+        side, prior_gradient = jnp.where(rising, 1, -1).astype(weights.dtype), jnp.where(rising, up, down)
         for kink in kinks:
             is_below = (kink < weights) | ((kink == weights) & rising)
             lower = jnp.where(is_below, jnp.maximum(lower, kink), lower)
             upper = jnp.where(is_below, upper, jnp.minimum(upper, kink))
     else:
-        pull = jax.grad(prior.penalty)(weights)
-    gradient = slope + pull
-    blocked = ((weights <= lower) & (gradient >= 0)) | ((weights >= upper) & (gradient <= 0))
-    return Piece(side, lower, upper, pull, gradient, blocked)
+        prior_gradient = jax.grad(prior.penalty)(weights)
+    gradient = slope + prior_gradient
+    is_held = ((weights <= lower) & (gradient >= 0)) | ((weights >= upper) & (gradient <= 0))
+    return Piece(side, lower, upper, prior_gradient, gradient, is_held)

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver.active_set import Factor
-from maxent_jax.core.solver.curvature import Curvature
+from maxent_jax.core.solver.active_set import System
+from maxent_jax.core.solver.curvature import Curvature, no_curvature
 
 
 class Setting(NamedTuple):
@@ -17,64 +17,73 @@ class Setting(NamedTuple):
     held_out: Array  # (slot,): scored, not fitted
     lower: Array  # (constraint,)
     upper: Array  # (constraint,)
-    present: Array  # (constraint,)
+    present: Array  # (constraint,): 0 for a constraint that is left out of the grammar
     start: Array  # (constraint,)
+    seeds: Array | None = None
+    """(constraint,): whole numbers from which basin hopping draws. Without them a fit only descends."""
 
 
 class Effort(NamedTuple):
     """How hard to work; arrays, so that changing them compiles nothing."""
 
     aim: Array
-    """The multiple of the promised tolerance to end at. One below 1 gets only a few more iterations."""
-    renewal_cost: Array
-    """The cost of the likelihood's curvature, in evaluations. At 0 it is renewed at every point."""
-    secants: Array | None
-    """How many long steps may pass between measurements of the curvature, or None to measure it after each."""
+    """The share of the objective's tolerance to end at. One below 1 gets only a few more iterations."""
+    curvature_cost: Array
+    """What the likelihood's curvature costs, in evaluations. At 0 it is computed at every point."""
     extrapolates: Array
-    """Whether to guess each solution from those before. That saves iterations but never skips an evaluation."""
+    """Whether to guess each optimum from those before. That saves iterations, but every guess must be evaluated."""
 
 
 class Solution(NamedTuple):
-    """One fit. Failure is a value, so that it cannot sink a batch."""
+    """One fit. Its three values are evaluated at its weights. Failure is a value, so that it cannot sink a batch."""
 
     weights: Array  # (constraint,)
     loglik: Array
     held_out: Array
     objective: Array
-    shortfall: Array
-    """The estimated error as a multiple of what is promised: the fit converged if this is at most 1."""
+    error: Array
+    """The estimated error as a multiple of the tolerance: the fit converged if this is at most 1."""
     evaluations: Array
 
 
 class Point(NamedTuple):
-    """The likelihood at some weights."""
+    """The log likelihoods of the training counts and of the held-out counts, at some weights."""
 
     weights: Array  # (constraint,)
-    values: Array  # (2,): the log likelihood of the counts, and of the held-out counts
-    slopes: Array  # (2, constraint)
+    values: Array  # (2,): minus infinity until the point is evaluated
+    gradients: Array  # (2, constraint)
+
+
+class KeptCurvature(NamedTuple):
+    """The likelihood's curvature at an earlier point, which serves until the weights have moved too far."""
+
+    operator: Curvature
+    weights: Array  # (constraint,): where it was computed; infinite until then
+    age: Array  # the steps taken with it
 
 
 class Memory(NamedTuple):
-    """What one fit hands to the next of the same setting."""
+    """What one fit hands to the next of the same setting. None of it but `system` depends on the prior."""
 
     point: Point
-    curvature: Curvature
-    added: Array  # the prior's curvature and the damping, as they are in the factor
-    factor: Factor
-    record: Array | None = None
-    """The least objective that other starts have reached, if this fit may stop once it has all but matched it."""
+    curvature: KeptCurvature
+    system: System
+    estimate: Array
+    """(constraint,): where the next Newton step would lead, and so the best guess at the optimum."""
 
 
 def blank_memory(prior: Prior, start: Array) -> Memory:
     """The memory before any fit: it only says where to start."""
-    square = jnp.zeros((len(start), len(start)), start.dtype)
-    point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, len(start)), start.dtype))
-    nothing = jnp.zeros_like(start)
-    factor = Factor(square, jnp.ones(len(start), bool), nothing[0] + 1)
-    return Memory(point, Curvature.unknown(start), nothing if prior.is_diagonal else square, factor)
+    zeros, size = jnp.zeros_like(start), len(start)
+    operator, factor = no_curvature(start)
+    point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, size), start.dtype))
+    added = zeros if prior.is_diagonal else jnp.zeros((size, size), start.dtype)
+    system = System(factor, added, jnp.ones(size, bool), zeros[0] + 1)
+    return Memory(point, KeptCurvature(operator, zeros + jnp.inf, zeros[0]), system, start)
 
 
-def restart(memory: Memory, start: Array, wanted: Array) -> Memory:
-    """If wanted, move to another start but keep the curvature."""
-    weights, values, slopes = memory.point
-    return memory._replace(point=Point(jnp.where(wanted, start, weights), jnp.where(wanted, -jnp.inf, values), slopes))
+def move_start(memory: Memory, start: Array, wanted: Array) -> Memory:
+    """If wanted, start from other weights but keep the curvature."""
+    weights, values, gradients = memory.point
+    point = Point(jnp.where(wanted, start, weights), jnp.where(wanted, -jnp.inf, values), gradients)
+    return memory._replace(point=point)

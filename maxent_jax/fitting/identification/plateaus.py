@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.fitting.grammars import log_probabilities_at
-from maxent_jax.fitting.identification.divergence import vanishing
+from maxent_jax.fitting.grammars import log_probabilities_at, objective_tolerance
+from maxent_jax.fitting.identification.divergence import find_lost
 from maxent_jax.fitting.identification.redundancy import contrasts, find_ridges
-from maxent_jax.fitting.starts import tolerance
 from maxent_jax.tableaux.compile import Compiled
 
 LARGE = 1.5
@@ -28,7 +27,12 @@ class Plateaus:
 
     def __init__(self, compiled: Compiled, grammar: Grammar) -> None:
         self._compiled, self._grammar = compiled, grammar
+        # The search takes weights in the order of their names, so that the order of the columns cannot matter.
+        self._by_name = np.argsort(compiled.table.constraints)
         self._found: dict[bytes, np.ndarray | None] = {}
+
+    def _which(self, mask: np.ndarray) -> np.ndarray:
+        return self._by_name[mask[self._by_name]]
 
     def follow(
         self, weights: np.ndarray, counts: np.ndarray, present: np.ndarray, lower: np.ndarray, upper: np.ndarray
@@ -44,9 +48,9 @@ class Plateaus:
             return counts[seen] @ outputs[seen], parses
 
         best, log_p = evaluate(weights)
-        slack = tolerance(self._grammar, compiled.data, best)
+        slack = objective_tolerance(self._grammar, compiled, best)
         totals = compiled.totals(counts)
-        is_lost = vanishing(log_p, counts * (compiled.data.parses is None), totals, slack)
+        is_lost = find_lost(log_p, counts * (compiled.data.parses is None), totals, slack)
         is_kept = (totals > 0) & ~is_lost
 
         def serves(other: np.ndarray, loss: float) -> bool:
@@ -56,7 +60,7 @@ class Plateaus:
         for _ in range(len(weights) + 1):
             is_divergent[:] = False
             for direction in self._directions(weights, lower, upper, is_kept, is_lost):
-                moving = np.flatnonzero(direction)
+                moving = self._which(direction != 0)
                 if is_divergent[moving].all():
                     continue
                 ends = np.where(direction > 0, upper, lower)
@@ -77,20 +81,20 @@ class Plateaus:
                 break
         # Differences between sampled values are too rough to serve as slopes.
         if is_lost.any() and not is_divergent.any() and not self._grammar.is_sampled(compiled.data):
-            is_divergent = _escape_on_a_curve(lambda w: evaluate(w)[1], weights, lower, upper, totals, is_lost)
+            is_divergent = _diverge_along_a_curve(lambda w: evaluate(w)[1], weights, lower, upper, totals, is_lost)
         return weights, is_divergent
 
     def _directions(
         self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, is_kept: np.ndarray, is_lost: np.ndarray
     ) -> Iterator[np.ndarray]:
         """Each low weight down; then the high weights up together, leaving out the least of them in turn."""
-        for k in np.flatnonzero((weights < -LARGE) & (weights > lower)):
+        for k in self._which((weights < -LARGE) & (weights > lower)):
             yield -1.0 * (np.arange(len(weights)) == k)
         may_rise = (weights > LARGE) & (weights < upper)
         while may_rise.any():
             key = np.packbits(np.concatenate([may_rise, is_kept, is_lost])).tobytes()
             if key not in self._found:
-                self._found[key] = self._rise(*map(np.flatnonzero, (may_rise, is_kept, is_lost)))
+                self._found[key] = self._rise(self._which(may_rise), np.flatnonzero(is_kept), np.flatnonzero(is_lost))
             if (direction := self._found[key]) is None:
                 return
             yield direction
@@ -119,7 +123,7 @@ class Plateaus:
         return direction
 
 
-def _escape_on_a_curve(
+def _diverge_along_a_curve(
     log_p: Callable[[np.ndarray], np.ndarray],
     weights: np.ndarray,
     lower: np.ndarray,

@@ -1,4 +1,4 @@
-"""Constraints that the data cannot tell apart, and the least-norm choice among the weights that fit equally well."""
+"""Constraints that the data cannot tell apart."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ SAMPLE = 2048
 
 
 class Ridge(NamedTuple):
-    """A group of constraints whose weights can move together without changing any probability."""
+    """A group of constraints whose weights can move together and change no difference in harmony: a null space."""
 
     columns: np.ndarray
     directions: np.ndarray
@@ -38,7 +38,7 @@ def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> l
         # Fewer tableaux have the same ridges or more, and checking theirs is far quicker than finding them all.
         ridges = _ridges(compiled, slots[compiled.tableau[slots] % stride == 0], columns)
         basis = spanning(ridges, len(compiled.table.constraints))
-        scale = compiled.data.spread[: len(basis)] @ np.abs(basis)
+        scale = compiled.data.scale[: len(basis)] @ np.abs(basis)
         if not ridges or (np.abs(contrasts(compiled, slots, slots, basis)) <= 1e-9 * scale).all():
             return ridges
     return _ridges(compiled, slots, columns)
@@ -89,54 +89,3 @@ def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, colu
     """Those of `find_ridges` that change no probability. Clipping tells apart all weights that ever matter."""
     ridges = find_ridges(compiled, slots, columns)
     return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
-
-
-def least_norm(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, ridges: list[Ridge]) -> np.ndarray:
-    """Slide each row of `weights` along the ridges, within the bounds, as near to 0 as it goes."""
-    weights = weights.copy()
-    if (
-        len(ridges) > 1
-        and len(weights) * len(joined := np.concatenate([ridge.columns for ridge in ridges])) ** 2 < 2**13
-    ):
-        ridges = [Ridge(joined, spanning(ridges, len(lower))[joined])]  # One small problem is quicker than many.
-    for columns, directions in ridges:
-        batch = max(1, 2**21 // len(columns) ** 2)
-        for start in range(0, len(weights), batch):
-            part = np.s_[start : start + batch, columns]
-            weights[part] = _slide(weights[part], lower[columns], upper[columns], directions)
-    return weights
-
-
-def _slide(weights: np.ndarray, lower: np.ndarray, upper: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """Pivot on the multipliers of the bounds: a bound is held while it pushes, and taken up when it is crossed."""
-    size = len(directions)
-    lengths = np.linalg.norm(directions, axis=1)
-    rows = directions / lengths[:, None]
-    coupling = rows @ rows.T
-    nearest = weights - weights @ directions @ directions.T
-    noise = 1e-11 * lengths * (1 + np.abs(weights).max(1, keepdims=True))
-    result, side, left = weights.copy(), np.zeros(weights.shape), np.arange(len(weights))
-    for attempt in range(20 + 20 * size):
-        held = side[left] != 0
-        bound = np.where(side[left] < 0, lower, upper)
-        # The bounds held may be dependent; a trace of give keeps the system regular.
-        system = (
-            np.where(held[:, :, None] & held[:, None], coupling, 0) + np.eye(size) * np.where(held, 1e-13, 1)[:, None]
-        )
-        push = np.linalg.solve(system, np.where(held, (bound - nearest[left]) / lengths, 0)[..., None])[..., 0]
-        slid = nearest[left] + push @ rows @ directions.T
-        crossed = (slid > upper + noise[left]) * 1.0 - (slid < lower - noise[left])
-        wanted = np.where(held, np.where(side[left] * push > 0, 0, side[left]), crossed)
-        wrong = wanted != side[left]
-        done = ~wrong.any(1)
-        slid = np.where(held, bound, slid)
-        result[left[done]] = np.where(
-            slid < lower + 100 * noise[left], lower, np.where(slid > upper - 100 * noise[left], upper, slid)
-        )[done]
-        if attempt >= 8:  # Exchanging all at once can cycle; exchanging only the first cannot.
-            wrong &= np.cumsum(wrong, 1) == 1
-        side[left] = np.where(wrong, wanted, side[left])
-        left = left[~done]
-        if not len(left):
-            break
-    return result

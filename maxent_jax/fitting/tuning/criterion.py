@@ -8,7 +8,7 @@ import numpy as np
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.core.run.scores import score_fits
 from maxent_jax.core.solver.implicit import Objective
-from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.core.solver.tolerance import PRECISE, score_tolerance
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.folds import require_tokens
 from maxent_jax.fitting.held_out import refuse_divergent, split_counts
@@ -16,8 +16,6 @@ from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning.space import Space
 
 BLOCK_FLOATS = 2**21
-ROUGH = 1000
-"""The multiple of the promised tolerance that will do to tell which points are worth a closer look."""
 
 
 class Trial(NamedTuple):
@@ -27,8 +25,6 @@ class Trial(NamedTuple):
     score: float
     weights: np.ndarray
     """(setting, constraint)."""
-    doubt: float
-    """How far off a rough score may be, or 0 if it is as good as any."""
 
 
 class Criterion:
@@ -40,7 +36,7 @@ class Criterion:
 
     def __init__(self, problem: Problem, space: Space) -> None:
         self.problem, self.space = problem, space
-        self.shortfalls: list[tuple[np.ndarray, float]] = []
+        self.errors: list[tuple[np.ndarray, float]] = []
         """Each point that was scored, and the error of its worst fit."""
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
@@ -49,32 +45,29 @@ class Criterion:
 
     def tolerance(self, score: Any) -> Any:
         """The difference in score that the fits' own errors could make."""
-        return 1e-4 * self.settings / self.divisor + 1e-8 * abs(score)
+        return score_tolerance(score * self.divisor / self.settings) * self.settings / self.divisor
 
-    def __call__(self, points: np.ndarray, near: Trial | None = None, *, is_rough: bool = False) -> list[Trial]:
+    def __call__(self, points: np.ndarray, near: Trial | None = None) -> list[Trial]:
         """Score points (point, value) in one batch, starting from the weights of a trial that is near them."""
         problem, priors = self.problem, self.space.batch(points)
         # Among several optima, a start would make the score depend on the course of the search.
         is_convex = priors.convex and problem.grammar.is_convex(problem.compiled.data)
         weights = np.empty((len(points), self.settings, len(problem.lower)))
-        rough = ROUGH if is_rough and is_convex and not problem.grammar.is_sampled(problem.compiled.data) else 1
-        scores, shortfall, doubts = np.zeros((3, len(points)))
+        scores, error = np.zeros((2, len(points)))
         for rows, counts, held_out in self.blocks():
             start = near.weights[rows] if near is not None and is_convex else None
-            aim = PRECISE if held_out is None else rough
+            aim = PRECISE if held_out is None else 1
             fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, aim=aim)
             refuse_divergent(problem, fits.divergent, rows.start)
             weights[:, rows] = fits.weights.swapaxes(0, 1)
-            shortfall = np.maximum(shortfall, fits.shortfall.max(0) / max(aim, 1))
-            doubts += np.where(fits.shortfall > 1, np.fmin(fits.shortfall, aim), 0).sum(0) * (aim > 1)
+            error = np.maximum(error, fits.error.max(0))
             if held_out is None:
                 scores += self._score(priors, counts, None, fits.weights, differentiates=False)
             else:
                 scores += fits.held_out.sum(0)
-        self.shortfalls += zip(points, shortfall, strict=True)
+        self.errors += zip(points, error, strict=True)
         scores = np.where(np.isnan(scores), -np.inf, scores / self.divisor)
-        doubts *= self.tolerance(np.where(np.isinf(scores), 0, scores)) / self.settings
-        return list(map(Trial, points, scores.tolist(), weights, doubts.tolist()))
+        return list(map(Trial, points, scores.tolist(), weights))
 
     def gradients(self, trials: list[Trial]) -> np.ndarray:
         """(trial, value), by implicit differentiation at the trials' weights."""

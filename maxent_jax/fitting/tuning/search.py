@@ -1,15 +1,11 @@
 """Maximise a criterion that has kinks and several peaks: grids first, then gradients, always a batch at a time."""
 
-import functools
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
-from maxent_jax.core.run.placement import local_device
 from maxent_jax.fitting.tuning.criterion import Criterion, Trial
 
 COARSE = 26
@@ -26,6 +22,8 @@ CROSSED = 128
 STEP_SIZES = 2.0 ** np.array([[1, 0, -1, -2], [-3, -4, -6, -8]])
 """The multiples of a step to try at once, and then those to try if none of them helps."""
 PATIENCE = 3
+MEMORY = 10
+"""The earlier steps from which L-BFGS estimates the curvature."""
 
 
 def best_of(trials: list[Trial]) -> Trial:
@@ -42,24 +40,23 @@ def along_line(criterion: Criterion) -> list[Trial]:
     slopes: dict[float, float] = {}
 
     def add(places: np.ndarray, near: Trial | None = None) -> np.ndarray:
-        """Returns every place in order, with its score and doubt. Only the first grid is rough."""
-        found = criterion(np.where(is_moved, places[:, None], space.given), near, is_rough=near is None)
+        """Score more places, and return all of them in order with their scores."""
+        found = criterion(np.where(is_moved, places[:, None], space.given), near)
         trials.update(zip(places, found, strict=True))
-        return np.array([(place, trials[place].score, trials[place].doubt) for place in sorted(trials)]).T
+        return np.array([(place, trials[place].score) for place in sorted(trials)]).T
 
     decades = (high - low) / math.log(10) if space.is_log[0] else 0
     coarse, spacing = np.linspace(low, high, max(COARSE, round(6 * decades) + 1), retstep=True)
-    x, y, doubt = add(coarse)
+    x, y = add(coarse)
     for _ in range(MAX_ROUNDS if np.isfinite(y.max()) else 0):
         slack, is_wide = SLACK * criterion.tolerance(y.max()), np.diff(x) > 0.99 * spacing
-        ceilings = _ceilings(x, y) + np.maximum(doubt[:-1], doubt[1:])
-        goal = (y - doubt).max() + slack
+        ceilings = _ceilings(x, y)
+        goal = y.max() + slack
         left = sorted(i for i in np.argsort(-ceilings)[:MAX_INTERVALS].tolist() if ceilings[i] > goal)
         ends = sorted({*left, *(i + 1 for i in left)})
-        unsettled = [x[i] for i in {*ends, y.argmax()} if doubt[i]]
-        unsettled += [x[i] + spacing * part / SPLIT for i in left if is_wide[i] for part in range(1, SPLIT)]
-        if unsettled:
-            guesses = dict.fromkeys(unsettled, np.inf)
+        finer = [x[i] + spacing * part / SPLIT for i in left if is_wide[i] for part in range(1, SPLIT)]
+        if finer:
+            guesses = dict.fromkeys(finer, np.inf)
         else:
             if wanted := [place for place in x[ends] if place not in slopes]:
                 found = criterion.gradients([trials[place] for place in wanted]) @ is_moved
@@ -67,24 +64,24 @@ def along_line(criterion: Criterion) -> list[Trial]:
             guesses = {}
             for i in left:
                 guesses |= _peaks(x[i : i + 2], y[i : i + 2], [slopes[x[i]], slopes[x[i + 1]]], goal)
-        if not len(places := np.array(sorted(guesses.keys() - set(x[doubt == 0])))):
+        if not len(places := np.array(sorted(guesses.keys() - set(x)))):
             break
-        x, y, doubt = add(places, trials[x[np.abs(x - places[0]).argmin()]])
+        x, y = add(places, trials[x[np.abs(x - places[0]).argmin()]])
         if all(abs(trials[place].score - guesses[place]) < slack / 2 for place in places):
             break  # The curve is as smooth as was guessed, so its peak has been found.
     return [trials[place] for place in x]
 
 
 def _ceilings(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """For each interval, the highest score that it could hold, if the bends at its ends were one kink within it.
+    """The highest score that each interval could hold, if the changes in slope at its ends were one kink within it.
 
-    The bend that it shares with its neighbours is smooth, and rises only a quarter as high as a kink would.
+    The curvature that it shares with its neighbours is smooth, and rises only a quarter as high as a kink would.
     """
     y = np.maximum(y, y[np.isfinite(y)].min())
     widths, rises = x[1:] - x[:-1], y[1:] - y[:-1]
-    bends, inner = np.abs(np.diff(rises / widths)), np.arange(-2, len(x) - 3) + np.arange(4)[:, None]
-    shared = (bends / (widths[:-1] + widths[1:])).take(inner, mode="clip").min(0) * 2 * widths
-    jump, rise = bends.take(inner[1:3], mode="clip").sum(0) - 1.5 * shared + 1e-300, np.abs(rises)
+    slope_changes, inner = np.abs(np.diff(rises / widths)), np.arange(-2, len(x) - 3) + np.arange(4)[:, None]
+    shared = (slope_changes / (widths[:-1] + widths[1:])).take(inner, mode="clip").min(0) * 2 * widths
+    jump, rise = slope_changes.take(inner[1:3], mode="clip").sum(0) - 1.5 * shared + 1e-300, np.abs(rises)
     # Without a kink sharp enough to turn the chord's slope round, the higher end is the highest point.
     return np.maximum(y[:-1], y[1:]) + np.maximum(jump * widths - rise, 0) ** 2 / (4 * jump * widths)
 
@@ -121,12 +118,13 @@ def across_grid(criterion: Criterion) -> Trial:
     return best_of([best_of(criterion(part)) for part in np.array_split(points, math.ceil(len(points) / 32))])
 
 
-@functools.cache
-def _quasi_newton() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    import optax
+def _ascent(moves: list[np.ndarray], changes: list[np.ndarray], gradient: np.ndarray) -> np.ndarray:
+    """The L-BFGS direction, from earlier moves and the falls in the gradient that they brought."""
+    from scipy.optimize import LbfgsInvHessProduct
 
-    transform = optax.scale_by_lbfgs()
-    return jax.jit(transform.init), jax.jit(transform.update)
+    # SciPy starts from the identity, so the changes are scaled to suit it (Nocedal and Wright 2006, equation 7.20).
+    scale = moves[-1] @ changes[-1] / (changes[-1] @ changes[-1])
+    return LbfgsInvHessProduct(np.array(moves), scale * np.array(changes)).matvec(scale * gradient)
 
 
 def climb(criterion: Criterion, trial: Trial, steps: int) -> tuple[Trial, list[float], bool]:
@@ -134,21 +132,24 @@ def climb(criterion: Criterion, trial: Trial, steps: int) -> tuple[Trial, list[f
 
     Returns the last trial, the score before and after each step, and whether it had stopped rising.
     """
-    begin, update = _quasi_newton()
     lower, upper = criterion.space.bounds
-    scores, state, was_free = [trial.score], None, None
+    scores = [trial.score]
+    moves: list[np.ndarray] = []
+    changes: list[np.ndarray] = []
+    last: Any = None
     while len(scores) <= steps:
         point, gradient = trial.point, criterion.gradients([trial])[0]
         is_free = np.where(gradient > 0, point < upper, point > lower) & (gradient != 0)
         if not is_free.any():
             return trial, scores, True
-        is_fresh = state is None or not np.array_equal(is_free, was_free)  # type: ignore[arg-type]
-        with jax.enable_x64(True), jax.default_device(local_device(0)):
-            move, state = update(-gradient * is_free, begin(point) if is_fresh else state, point)
-            move = -np.asarray(move) * is_free
-        if is_fresh or not move @ gradient > 0:  # A kink can leave the curvature pointing downhill.
-            move, is_fresh = gradient * is_free / np.abs(gradient[is_free]).max(), True
-        move, was_free = move / max(1, np.abs(move).max()), is_free
+        gradient = gradient * is_free
+        if last is None or not np.array_equal(is_free, last[2]):
+            moves, changes = [], []
+        elif (point - last[0]) @ (last[1] - gradient) > 0:  # Across a kink the curvature may have the wrong sign.
+            moves, changes = [*moves[-MEMORY:], point - last[0]], [*changes[-MEMORY:], last[1] - gradient]
+        is_fresh, last = not moves, (point, gradient, is_free)
+        move = gradient / np.abs(gradient).max() if is_fresh else _ascent(moves, changes, gradient)
+        move /= max(1, np.abs(move).max())
 
         tolerance = criterion.tolerance(trial.score)
         for sizes in STEP_SIZES:
@@ -160,7 +161,7 @@ def climb(criterion: Criterion, trial: Trial, steps: int) -> tuple[Trial, list[f
         else:
             if is_fresh:
                 return trial, scores, True
-            state = None
+            last = None
         if len(scores) > PATIENCE and scores[-1] - scores[-1 - PATIENCE] < tolerance:
             return trial, scores, True
     return trial, scores, False

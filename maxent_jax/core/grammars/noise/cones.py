@@ -7,15 +7,11 @@ differentiated, and a row of zeros stands for no inequality.
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import cho_factor, cho_solve
 from jaxtyping import Bool, Float
 
 from maxent_jax.core.grammars.noise.shared import State, matmul
 
 Rows = Float[Array, "row constraint"]
-
-MOST_ELIMINATED = 12
-"""Up to this size, eliminating in a whole batch at once beats a call to LAPACK for each system."""
 
 
 def unit_rows(rows: Rows) -> Rows:
@@ -25,10 +21,12 @@ def unit_rows(rows: Rows) -> Rows:
 
 
 def solve_positive(matrix: Array, vector: Array) -> Array:
-    """Solve a positive semidefinite system, with enough added to the diagonal to survive rounding."""
+    """Solve a positive semidefinite system by Gauss-Jordan elimination, with a ridge to survive rounding.
+
+    Callers solve many small systems under vmap. A batched call to LAPACK would be no faster at the usual sizes, and
+    can deadlock when several threads make one (see `core.run.programs`).
+    """
     ridge = 4 * len(vector) * jnp.finfo(matrix.dtype).eps * jnp.diag(jnp.diag(matrix))
-    if len(vector) > MOST_ELIMINATED:
-        return cho_solve(cho_factor(matrix + ridge, lower=True), vector)
 
     def eliminate(k: Array, system: Array) -> Array:
         row, column = (lax.dynamic_index_in_dim(system, k, axis, allow_negative_indices=False) for axis in (0, 1))

@@ -1,63 +1,58 @@
 """A noisy grammar on whole compiled tableaux."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from abc import abstractmethod
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.grammars.base import Context, Grammar, Sampling
+from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights
 
 WORKSPACE = 2**23
 """Floats that one batch of noisy tableaux may hold at once."""
 
 
 @dataclass(frozen=True)
-class Noisy(Grammar):
-    """A grammar given by a rule for one tableau, from `maxent_jax.core.noisy`, applied in batches of bounded size."""
+class NoisyGrammar(Grammar):
+    """A grammar that is defined for one tableau, and applied to them all in batches of bounded size."""
 
-    rule: Any
+    reads_tableaux = True
 
-    @property
-    def name(self) -> str:
-        return self.rule.name
+    @abstractmethod
+    def tableau_log_probabilities(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
+    ) -> PerCandidate:
+        """Differentiable in the weights; minus infinity on padding. `anchor` and `seed` are as in `Context`."""
 
-    @property
-    def reach(self) -> float:
-        return self.rule.reach
+    @abstractmethod
+    def tableau_sampling(self, candidates: int) -> Sampling | None:
+        """How the probabilities of a tableau of this size are estimated, or None if they are exact."""
 
-    @property
-    def precision(self) -> float:
-        return self.rule.precision
+    @abstractmethod
+    def workspace(self, candidates: int, constraints: int) -> int:
+        """Roughly how many numbers one tableau keeps in memory."""
 
-    @property
-    def follows_harmony(self) -> bool:
-        return self.name != "censored_nhg"
+    def sampling(self, data: Tableaux) -> Sampling | None:
+        return self.tableau_sampling(max(candidates for candidates, _ in data.classes))
 
-    @property
-    def has_noisy_weights(self) -> bool:
-        return self.name != "normal_maxent"
-
-    def is_convex(self, data: Tableaux) -> bool:
-        return self.rule.log_concave and super().is_convex(data)
-
-    def is_sampled(self, data: Tableaux) -> bool:
-        return any(self.rule.is_sampled(candidates) for candidates, _ in data.classes)
-
-    def spread(self, data: Tableaux) -> Array:
-        # Noise on the weights sets their scale, whatever the violations are.
-        return jnp.ones_like(data.spread) if self.has_noisy_weights else data.spread
+    def cost(self, data: Tableaux) -> Cost:
+        size = len(data.scale)
+        each = [self.workspace(candidates, size) for candidates, _ in data.classes]
+        floats = sum(own * count for own, (_, count) in zip(each, data.classes, strict=True))
+        held = max(min(floats * size, WORKSPACE), *each)
+        return Cost(2e-8 * floats, 1e-8 * floats * size, 3 * (held + size * len(data.is_candidate)))
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
         anchor = lax.stop_gradient(context.anchor)
-        rule = replace(self.rule, seed=context.seed) if self.is_sampled(data) else self.rule
 
         def one(violations: Array, mask: Array) -> Array:
-            return rule.log_probabilities(weights, violations, mask, anchor)
+            return self.tableau_log_probabilities(weights, violations, mask, anchor, context.seed)
 
         def unless_padding(batch: tuple[Array, Array]) -> Array:
             violations, mask = batch
@@ -67,8 +62,8 @@ class Noisy(Grammar):
 
         def size_class(violations: Array, mask: Array) -> Array:
             constraints, candidates, tableaux = violations.shape
-            room = WORKSPACE // rule.workspace(candidates, constraints)
-            if rule.is_sampled(candidates):  # Small batches, so that padded tableaux are skipped.
+            room = WORKSPACE // self.workspace(candidates, constraints)
+            if self.tableau_sampling(candidates):  # Small batches, so that padded tableaux are skipped.
                 room = min(room, tableaux // 16)
             else:  # An exact likelihood must also have room for its Hessian.
                 room //= 1 + constraints

@@ -1,6 +1,6 @@
-"""Scrambled Sobol points, made inside the compiled program so that a new seed needs no new compilation."""
+"""Scrambled Sobol points. A seed shifts them inside the compiled program, so a new one compiles nothing."""
 
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Integral
 
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 from jaxtyping import Float, UInt32
 
+from maxent_jax.core.grammars.base import SEEDS
 from maxent_jax.errors import InputError
 
 BITS = 30
@@ -23,47 +24,29 @@ def check_points(points: int) -> None:
         )
 
 
-@cache
-def _generators(dimensions: int, depth: int) -> np.ndarray:
-    """Integers [dimension, depth] whose subsets, combined by exclusive or, are the first ``2**depth`` points."""
+@lru_cache(maxsize=8)
+def _net(dimensions: int, points: int) -> np.ndarray:
+    """Integers (dimension, point). A dimension's values do not depend on how many others there are.
+
+    SciPy's scrambling does depend on that, so the dimensions come in fixed blocks, each as large as all before it.
+    """
     from scipy.stats import qmc
 
-    engine = qmc.Sobol(dimensions, scramble=False, bits=BITS)
-    points = [engine.reset().fast_forward(2**level).random(1)[0] for level in range(depth)]
-    return (np.stack(points, axis=1) * 2**BITS).astype(np.uint32)
-
-
-def _hash(x: Array) -> Array:
-    """The finaliser of Appleby's MurmurHash3. Unlike `jax.random`, it costs nothing to compile."""
-    x = (x ^ (x >> 16)) * np.uint32(0x85EBCA6B)
-    x = (x ^ (x >> 13)) * np.uint32(0xC2B2AE35)
-    return x ^ (x >> 16)
-
-
-def _combine(selectors: np.ndarray, parts: Array) -> Array:
-    """For each selector [dimension, n], the exclusive or of the parts [dimension, bit] that its bits pick."""
-    picked = (selectors[..., None] >> np.arange(parts.shape[1], dtype=np.uint32)) & 1
-    return lax.reduce_xor(picked * parts[:, None, :], axes=(2,))
+    blocks, done = [], 0
+    while done < dimensions:
+        total = max(2 * done, 4)
+        sample = qmc.Sobol(total, bits=BITS, rng=total).random(points)
+        blocks.append((sample[:, done:dimensions].T * 2**BITS).astype(np.uint32))
+        done = total
+    return np.concatenate(blocks)
 
 
 def _integers(dimensions: int, points: int, seed: int | Array) -> UInt32[Array, "dimension point"]:
-    """Sobol points under Matoušek's (1998) linear scrambling and a digital shift.
-
-    A dimension's values do not depend on how many others there are, so padding changes nothing.
-    """
-    depth = int(points).bit_length() - 1
-    key = jnp.asarray(np.uint32(int(seed) % 2**32) if isinstance(seed, Integral) else seed).astype(jnp.uint32)
+    """The net under a random digital shift, which keeps it a net and makes its estimates unbiased."""
+    shifts = np.random.default_rng(0).integers(2**BITS, size=(dimensions, SEEDS), dtype=np.uint32)
     # The barrier stops the compiler from working out every point itself, very slowly, when the seed is a constant.
-    key = _hash(lax.optimization_barrier(key) + np.uint32(0x9E3779B9))
-    random = _hash(key + _hash(np.uint32(1) + jnp.arange(dimensions * 32, dtype=jnp.uint32))).reshape(dimensions, 32)
-    bit = np.uint32(1) << np.arange(BITS, dtype=np.uint32)
-    generators = _combine(_generators(dimensions, depth), bit[None] | (random[:, :BITS] & (bit[None] - 1)))
-    low, high = (
-        _combine(np.arange(2 ** half.shape[1], dtype=np.uint32)[None], half)
-        for half in (generators[:, : depth // 2], generators[:, depth // 2 :])
-    )
-    low, high = lax.optimization_barrier((low ^ (random[:, -1:] >> (32 - BITS)), high))
-    return (high[:, :, None] ^ low[:, None, :]).reshape(dimensions, points)
+    net, shift = lax.optimization_barrier((_net(dimensions, points), jnp.asarray(shifts)[:, seed]))
+    return net ^ shift[:, None]
 
 
 def uniforms(dimensions: int, points: int, seed: int | Array, dtype: DTypeLike) -> Float[Array, "dimension point"]:

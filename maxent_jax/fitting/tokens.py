@@ -5,24 +5,22 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.core.data.linear_maps import Dense
-from maxent_jax.core.grammars.noise.grammar import Noisy
-from maxent_jax.core.solver.learner import ByCount, ByToken, Lessons, Rows, Urn
+from maxent_jax.core.solver.tokens import AliasTable, ByCount, ByToken, Rows, TokenSource
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.tableaux.shapes import round_up
 from maxent_jax.tableaux.table import Table
 
 MAX_DENSITY = 0.1
 """If no candidate violates more than this share of the constraints, lists of violations are faster than full rows."""
-MAX_BYTE_CANDIDATES = 8
 LEAST_COUNTED = 8
 """The smallest batch that can be worth counting."""
 COUNTING_GAIN = 3
 """How many slots matrix products get through in the time that it takes to fetch one candidate."""
 
 
-def lay_out_lessons(problem: Problem, batch_size: int) -> Lessons:
+def lay_out_tokens(problem: Problem, batch_size: int) -> TokenSource:
     """The observed tableaux in the compiler's order, which does not depend on the caller's. Every form draws alike."""
-    compiled, table, is_noisy = problem.compiled, problem.table, isinstance(problem.grammar, Noisy)
+    compiled, table, needs_dense = problem.compiled, problem.table, problem.grammar.reads_tableaux
     slots = compiled.observed_slots
     slots = slots[np.argsort(compiled.tableau[slots], kind="stable")]
     _, firsts, sizes = np.unique(compiled.tableau[slots], return_index=True, return_counts=True)
@@ -34,22 +32,21 @@ def lay_out_lessons(problem: Problem, batch_size: int) -> Lessons:
     violations: Any = table.violations[rows]
     violations -= np.repeat(np.minimum.reduceat(violations, firsts), sizes, axis=0)
     violations = np.pad(violations, (room, (0, 0)))
-    listed = Rows(violations, None) if is_noisy else _rows(violations, candidates)
+    listed = Rows(violations, None) if needs_dense else _rows(violations)
     is_large = batch_size >= LEAST_COUNTED and COUNTING_GAIN * batch_size * candidates >= len(compiled.row)
-    if is_large and not is_noisy and listed.constraints is None and isinstance(compiled.data.violations, Dense):
-        return ByCount(Urn.of(counts, np.pad(slots, room)), compiled.data)
+    if is_large and not needs_dense and listed.constraints is None and isinstance(compiled.data.violations, Dense):
+        return ByCount(AliasTable.of(counts, np.pad(slots, room)), compiled.data)
     parses: Any = _first_parses(table, compiled.slot, rows, position, room)
-    urn = Urn.of(counts, np.pad(np.stack([first, size, position], 1), (room, (0, 0))))
-    return ByToken(urn, listed, parses, candidates)
+    outcomes = AliasTable.of(counts, np.pad(np.stack([first, size, position], 1), (room, (0, 0))))
+    return ByToken(outcomes, listed, parses, candidates)
 
 
-def _rows(violations: Any, candidates: int) -> Rows:
+def _rows(violations: Any) -> Rows:
     entries = max(1, np.count_nonzero(violations, axis=1).max())
     if entries <= MAX_DENSITY * violations.shape[1]:
         constraints: Any = np.argsort(violations == 0, axis=1, kind="stable")[:, :entries].astype(np.int32)
         return Rows(violations[np.arange(len(violations))[:, None], constraints], constraints)
-    small = violations.clip(0, 127).astype(np.int8)
-    return Rows(small if candidates <= MAX_BYTE_CANDIDATES and np.array_equal(small, violations) else violations, None)
+    return Rows(violations, None)
 
 
 def _first_parses(
