@@ -28,8 +28,8 @@ from .files import write_tableaux as write_tableaux
 from .results.arrays import Arrays as Arrays
 from .results.cross_validation import CrossValidation as CrossValidation
 from .results.learning import Learning as Learning
+from .results.loading import load_model as load_model
 from .results.model import Model as Model
-from .results.model import load_model as load_model
 from .results.predictions import Predictions as Predictions
 from .results.selection import Selection as Selection
 from .results.temperature import Temperature as Temperature

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import FitWarning, InputError, warn
-from maxent_jax.fitting.criteria import CRITERIA, caution, information_criterion, likelihood_ratio
+from maxent_jax.fitting.criteria import CRITERIA, caution, information_criterion, likelihood_ratio, p_value
 from maxent_jax.results.model import Model
+from maxent_jax.results.pair import Pair
 
 
 def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
@@ -25,7 +25,8 @@ def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        For "lrt": description, chi_sq, k_delta and p_value; and p_value_boundary if the models differ in one weight.
+        For "lrt": description, chi_sq, k_delta and p_value. k_delta is the number of dimensions that the larger
+        model adds; if that is 1 or 0, p_value_boundary allows for the bounds on the weights.
         Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
         If the data or the fits break the method's assumptions, a warning and a `note` column say so.
     """
@@ -69,42 +70,20 @@ def _rank(models: tuple[Model, ...], names: list[str], method: str) -> pd.DataFr
 def _test(models: tuple[Model, ...], names: list[str]) -> pd.DataFrame:
     if len(models) != 2:
         raise InputError(f"A likelihood ratio test takes two models, not {len(models)}. For more, use method='bic'.")
-    (small_name, small), (large_name, large) = sorted(zip(names, models, strict=True), key=lambda pair: pair[1].k)
-    if reason := _why_not_nested(small, large):
-        raise InputError(f"{small_name} is not nested in {large_name}: {reason}. Use method='aic' or 'bic' instead.")
-    freed = large.k - small.k
-    test = likelihood_ratio(large.loglik, small.loglik, freed)
-    row = {"description": f"{large_name}~{small_name}", "chi_sq": 0.0, "k_delta": freed}
-    return pd.DataFrame([row | {name: value.item() for name, value in test.items()}])
-
-
-class _Term(NamedTuple):
-    """A constraint as one model has it."""
-
-    lower: float
-    upper: float
-    checksum: float
-
-
-_ABSENT = _Term(0, 0, math.nan)
-
-
-def _terms(model: Model) -> dict[str, _Term]:
-    terms = map(_Term, model.lower, model.upper, model.provenance.columns)
-    return dict(zip(model.fitted_weights.index, terms, strict=True))
-
-
-def _why_not_nested(small: Model, large: Model) -> str | None:
-    if small.grammar != large.grammar:
-        return f"one is {small.grammar} and the other {large.grammar}"
-    inner, outer = _terms(small), _terms(large)
-    if small.grammar.endswith("nhg") and inner.keys() != outer.keys():
-        return "under NHG a dropped constraint takes its noise with it, so keep the column and hold it at 0 with fixed="
-    for name in inner | outer:
-        own, other = inner.get(name, _ABSENT), outer.get(name, _ABSENT)
-        if own.lower < other.lower or own.upper > other.upper:
-            return f"the second allows {name} fewer weights" if name in outer else f"the second lacks {name}"
-        is_shared = name in inner and name in outer
-        if is_shared and not math.isclose(own.checksum, other.checksum, rel_tol=1e-9, abs_tol=1e-12 * small.n):
-            return f"they have different violations of {name}"
-    return "they have the same number of free weights" if small.k == large.k else None
+    by_size = sorted(zip(names, models, strict=True), key=lambda pair: pair[1].k)
+    pairs = [Pair(small, large) for (_, small), (_, large) in (by_size, by_size[::-1])]
+    reasons = [pair.why_not_nested() for pair in pairs]
+    if not any(reasons) and models[0].k == models[1].k:
+        reasons = ["they give the same probabilities, with the same number of free weights"] * 2
+    if all(reasons):
+        raise InputError(
+            f"{by_size[0][0]} is not nested in {by_size[1][0]}: {reasons[0]}. Use method='aic' or 'bic' instead."
+        )
+    pair = pairs[bool(reasons[0])]
+    (small_name, _), (large_name, _) = by_size[::-1] if reasons[0] else by_size
+    chi_sq, degrees = likelihood_ratio(pair.large.loglik, pair.small.loglik), pair.degrees_of_freedom()
+    row = {"description": f"{large_name}~{small_name}", "chi_sq": chi_sq, "k_delta": degrees}
+    row["p_value"] = p_value(chi_sq, degrees)
+    if degrees <= 1:
+        row["p_value_boundary"] = pair.boundary_p_value(chi_sq) if degrees else 1.0
+    return pd.DataFrame([row])

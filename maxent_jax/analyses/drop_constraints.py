@@ -1,20 +1,25 @@
 """Test each constraint by fitting the grammar without it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import FitWarning, warn
-from maxent_jax.fitting.criteria import caution, likelihood_ratio
+from maxent_jax.fitting.criteria import boundary_p_value, caution, likelihood_ratio, p_value
 from maxent_jax.fitting.fits import warn_unconverged
+from maxent_jax.fitting.identification.redundancy import count_dimensions, grammar_ridges, spanning
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem
-from maxent_jax.fitting.uncertainty import prior_cost
+from maxent_jax.fitting.provenance import prior_cost
 from maxent_jax.results.fitted import fit_model
+from maxent_jax.results.model import Model
 
+COLUMNS = ["weight", "loglik", "chi_sq", "p_value", "p_value_boundary"]
 _FULL = "the full grammar"
 
 
@@ -33,7 +38,7 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
     -------
     DataFrame
         Indexed by constraint: its weight in the full grammar, loglik without it, chi_sq, p_value, and
-        p_value_boundary, the 50:50 mixture that is right where weights cannot fall below 0. A fixed constraint has
+        p_value_boundary, which allows for the bounds on the weights and is the one to report. A fixed constraint has
         only its weight. If the data or the prior break the test's assumptions, a warning and a `note` column say so.
 
     Examples
@@ -50,19 +55,38 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
     weights = full.weights.to_numpy()
 
     is_tested = (problem.lower < problem.upper) & (problem.upper >= 0)
-    loglik = np.where(is_tested, full.loglik, np.nan)
+    tests = np.where(is_tested[:, None], [full.loglik, 0, 1, 1], np.nan)
     # Where a weight is 0 already, the full grammar is also the best without it.
     if len(dropped := np.flatnonzero(is_tested & (weights != 0))):
-        is_free = dropped[:, None] != np.arange(len(weights))
-        lower, upper = (np.where(is_free, bound, 0) for bound in (problem.lower, problem.upper))
-        priors = stack([prior], len(weights))
-        fits = problem.fit(priors, lower=lower, upper=upper, start=weights[None], aim=PRECISE, likelihood_only=True)
-        warn_unconverged(fits.error, lambda row, _: f"without {problem.names[dropped[row]]}")
-        loglik[dropped] = fits.loglik[:, 0]
-
-    tests = {name: np.where(is_tested, x, np.nan) for name, x in likelihood_ratio(full.loglik, loglik, 1).items()}
-    result = pd.DataFrame({"weight": weights, "loglik": loglik} | tests, full.weights.index)
+        tests[dropped] = _test_each(problem, prior, full, dropped)
+    result = pd.DataFrame(np.c_[weights, tests], full.weights.index, COLUMNS)
     if note := caution(full.is_fractional, {_FULL: prior_cost(problem, prior, full.loglik, start=weights)}):
         warn(note, FitWarning)
         result["note"] = note
     return result
+
+
+def _test_each(problem: Problem, prior: Prior | None, full: Model, dropped: np.ndarray) -> list[list[float]]:
+    """For each of some constraints, the columns from loglik on."""
+    weights, compiled = full.weights.to_numpy(), problem.compiled
+    is_kept = dropped[:, None] != np.arange(len(weights))
+    lower, upper = (np.where(is_kept, bound, 0) for bound in (problem.lower, problem.upper))
+    priors = stack([prior], len(weights))
+    fits = problem.fit(priors, lower=lower, upper=upper, start=weights[None], aim=PRECISE, likelihood_only=True)
+    warn_unconverged(fits.error, lambda row, _: f"without {problem.names[dropped[row]]}")
+
+    free = np.flatnonzero(problem.lower < problem.upper)
+    basis = spanning(grammar_ridges(compiled, problem.grammar, compiled.observed_slots, free), len(weights))
+    tests = []
+    for k, low, high, fitted, loglik in zip(dropped, lower, upper, fits.weights[:, 0], fits.loglik[:, 0], strict=True):
+        chi_sq = likelihood_ratio(full.loglik, loglik)
+        boundary = boundary_p_value(
+            chi_sq,
+            partial(count_dimensions, basis),
+            shared=low < high,
+            inside_small=(low < fitted) & (fitted < high),
+            inside_large=(problem.lower < weights) & (weights < problem.upper),
+            is_one_sided=0 in (problem.lower[k], problem.upper[k]),
+        )
+        tests.append([loglik, chi_sq, p_value(chi_sq, 1), boundary])
+    return tests

@@ -19,8 +19,8 @@ from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
+from maxent_jax.fitting.provenance import prior_cost
 from maxent_jax.fitting.subsets import Scored, SubsetScorer
-from maxent_jax.fitting.uncertainty import prior_cost
 from maxent_jax.results.fitted import fit_model, name_of
 from maxent_jax.results.model import Model
 from maxent_jax.results.selection import Selection

@@ -53,6 +53,7 @@ fitting = together(
     click.option("--fixed", multiple=True, metavar="NAME=W", help="Hold a weight constant."),
     click.option("--upper-bound", multiple=True, metavar="W", help="The largest weight allowed.  [default: none]"),
     click.option("--allow-negative-weights", is_flag=True, help="Let weights fall below 0."),
+    click.option("--negative", multiple=True, metavar="NAMES", help="Let only these weights fall below 0."),
     click.option("--starts", type=int, help="Starting points to try, where there can be several optima."),
     click.option("--seed", type=int, default=0, show_default=True, help="Fixes whatever is random."),
 )
@@ -95,7 +96,8 @@ def model_name(flags: Flags) -> str:
 
 def fit_options(flags: Flags) -> dict[str, Any]:
     """The library's options for the `fitting` flags."""
-    options = {name: flags[name] for name in ("points", "allow_negative_weights", "starts", "seed")}
+    options = {name: flags[name] for name in ("points", "starts", "seed")}
+    options["allow_negative_weights"] = flags["allow_negative_weights"] or split_names(flags["negative"])
     fixed = by_constraint(flags["fixed"], "--fixed")
     if not isinstance(fixed, dict | None):
         raise InputError("--fixed needs a name with each weight, as in --fixed Max=0.")

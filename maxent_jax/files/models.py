@@ -10,7 +10,7 @@ from maxent_jax.files.atomic import write_atomically
 from maxent_jax.files.text import FilePath, read_bytes
 
 FORMAT = "maxent_jax model"
-VERSION = 1
+VERSION = 2
 
 
 def _strict(value: Any) -> Any:
@@ -50,9 +50,24 @@ def read_model(path: FilePath) -> dict[str, Any]:
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved model, or is cut short. Give a file that `save` or `--save` wrote.")
-    if record.get("format_version") != VERSION:
+    version = record.get("format_version")
+    if version == 1 and version is not True:
+        return _from_version_1(path, record)
+    if version != VERSION:
         raise InputError(
-            f"{path} has model format version {record.get('format_version')}, but this release reads version "
-            f"{VERSION}. Upgrade maxent_jax."
+            f"{path} has model format version {version}, but this release reads versions 1 to {VERSION}. "
+            "Upgrade maxent_jax."
         )
     return record
+
+
+def _from_version_1(path: FilePath, record: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 has no sketch, and no list of constraints: its lists follow the order of the keys of its weights."""
+    written = ["format", "format_version", "name", "grammar", "loglik"]
+    if [key for key in record if key in written] != [key for key in written if key in record]:
+        raise InputError(
+            f"The keys in {path} have been put in another order, as `jq -S` does, so its bounds, errors and prior can "
+            "no longer be matched to its constraints. Use the file as it was saved, or fit and save it again."
+        )
+    weights = record.get("weights")
+    return record | {"constraints": list(weights) if isinstance(weights, dict) else None, "sketch": None}

@@ -1,6 +1,6 @@
-"""Information criteria and the chi-squared test, on arrays."""
+"""Information criteria and the likelihood ratio test."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,13 +34,39 @@ def information_criterion(method: str, loglik: Any, k: Any, n: float) -> np.ndar
     return 2 * k - 2 * loglik + (correction if method == "aic_c" else 0)
 
 
-def likelihood_ratio(larger: Any, smaller: Any, freed: int) -> dict[str, np.ndarray]:
-    """chi_sq and p_value; and for one weight, p_value_boundary, which is right if it is tested at its bound."""
+def likelihood_ratio(larger: float, smaller: float) -> float:
+    """The statistic chi_sq, from two log likelihoods."""
+    # A gain within the tolerance of the fits is none at all, which matters to the mixture's point mass at 0.
+    return 2 * (larger - smaller) if larger - smaller > fit_tolerance(larger) else 0.0
+
+
+def p_value(chi_sq: float, degrees: int) -> float:
     from scipy.special import chdtrc
 
-    gain = np.asarray(larger - smaller, float)
-    # A gain within the tolerance of the fits is none at all, which matters to the mixture's point mass at 0.
-    chi_sq = np.where(gain > fit_tolerance(larger), 2 * gain, 0.0)
-    p_value = chdtrc(freed, chi_sq)
-    boundary = {"p_value_boundary": np.where(chi_sq > 0, p_value / 2, 1.0)} if freed == 1 else {}
-    return {"chi_sq": chi_sq, "p_value": p_value} | boundary
+    return float(chdtrc(degrees, chi_sq)) if degrees else 1.0
+
+
+def boundary_p_value(
+    chi_sq: float,
+    rank: Callable[[np.ndarray], int],
+    *,
+    shared: np.ndarray,
+    inside_small: np.ndarray,
+    inside_large: np.ndarray,
+    is_one_sided: bool,
+) -> float:
+    """The p value for one added dimension, allowing for bounds.
+
+    The masks say which weights the smaller model may vary, and which lie inside their bounds in each fit. `rank` counts
+    the dimensions that such weights span. `is_one_sided` is whether the tested weight is held on a bound of its own.
+
+    If the other weights are inside their bounds, the statistic is chi-squared; but a one-sided test gives 0 half the
+    time, which halves the p value (Chernoff 1954). If some are on a bound, the tested weight can take them off it, and
+    neither holds. Then the test is conditional on the weights that left their bounds, and each adds a degree of
+    freedom, in the manner of Susko (2013). That is conservative.
+    """
+    if chi_sq == 0:
+        return 1.0
+    if rank(shared) == (dimensions := rank(inside_small)):
+        return p_value(chi_sq, 1) / (2 if is_one_sided else 1)
+    return p_value(chi_sq, max(1, rank(inside_small | inside_large) - dimensions))

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from maxent_jax.errors import DivergenceWarning, warn
+from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.errors import DivergenceWarning, FitWarning, warn
 from maxent_jax.fitting.draws import Urns, draw
 from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.names import listed
@@ -11,13 +12,16 @@ from maxent_jax.fitting.options import FitAndPriorOptions
 from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
+from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, NOT_IDENTIFIED, Uncertainty, find_uncertainty
 
 
 def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOptions) -> pd.DataFrame:
     size = len(problem.lower)
-    priors = stack([single_prior(problem.table, options)], size)
+    prior = single_prior(problem.table, options)
+    priors = stack([prior], size)
     # One start for all, rather than each refit's neighbour, keeps the results free of how the work is shared out.
-    start = problem.fit(priors, likelihood_only=True).weights[0]
+    whole = problem.fit(priors, aim=PRECISE)
+    start = whole.weights[0]
     weights, error = np.empty((total, size)), np.empty(total)
     done, diverged, is_divergent = 0, 0, np.zeros(size, bool)
     with Progress(total) as progress:
@@ -35,4 +39,16 @@ def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOp
             "sigma=10.",
             DivergenceWarning,
         )
+    _warn_undetermined(problem, find_uncertainty(problem, prior, start[0], whole.divergent[0, 0]))
     return pd.DataFrame(weights, columns=list(problem.names), copy=False)
+
+
+def _warn_undetermined(problem: Problem, uncertainty: Uncertainty) -> None:
+    """Every refit leaves such weights to the same prior or convention, so they look as if they were well known."""
+    notes, sentences = np.array(uncertainty.notes), []
+    for note, decider in ((NEEDS_PRIOR, "the prior"), (NOT_IDENTIFIED, "the choice of the least weights")):
+        if len(names := problem.names[notes == note]):
+            sentences.append(f"The data do not determine the weights of {listed(names, 60)}: {decider} does.")
+    if sentences:
+        advice = "Their refits vary far less than they are uncertain, so report no interval from them. See summary()."
+        warn(" ".join([*sentences, advice]), FitWarning)

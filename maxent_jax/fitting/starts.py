@@ -3,7 +3,7 @@
 | The fit | First round | Second round |
 |---|---|---|
 | convex | from the caller's start, or else from the fit before | if that failed: from 0 |
-| not convex | the best of several starts | with hidden structure, if they found many optima: from more |
+| not convex | the best of several starts | with hidden structure, if they disagreed: from more |
 
 Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
 """
@@ -23,7 +23,7 @@ from maxent_jax.fitting.priors import pick
 
 DEFAULT_STARTS = 16
 MORE_STARTS = 128
-"""For hidden structure on which the default starts end at more than two optima, and so may have missed some."""
+"""For hidden structure on which the default starts do not all end at one optimum, and so may have missed others."""
 SAMPLED_STARTS = 4
 """Sampling is costly, and without hidden structure the poorer optima are plateaus that small starts avoid."""
 
@@ -53,14 +53,13 @@ class Starts(NamedTuple):
 
         is_hidden, is_sampled = data.parses is not None, grammar.is_sampled(data)
         count = self.number or (SAMPLED_STARTS if is_sampled and not is_hidden else DEFAULT_STARTS)
-        fits, optima = self._best_of(count, engine, setting, priors)
+        fits = self._best_of(count, engine, setting, priors)
         may_add = self.number is None and is_hidden and priors.convex and not is_sampled
-        if may_add and len(rows := np.flatnonzero((optima > 2).any(1))):
-            fits.put(rows, self._best_of(MORE_STARTS, engine.quietly(), some_settings(setting, rows), priors)[0])
+        if may_add and len(rows := np.flatnonzero((fits.starts_at_best < count).any(1))):
+            fits.put(rows, self._best_of(MORE_STARTS, engine.quietly(), some_settings(setting, rows), priors))
         return fits
 
-    def _best_of(self, count: int, engine: Engine, setting: Any, priors: Prior) -> tuple[Fits, np.ndarray]:
-        """The best of `count` starts, and how many different optima they found."""
+    def _best_of(self, count: int, engine: Engine, setting: Any, priors: Prior) -> Fits:
         grammar, settings, size = engine.grammar, count_settings(setting), len(self.names)
         points, seeds = self._draw(count, grammar, engine.compiled.data)
         start = np.tile(points, (settings, 1, 1))
@@ -82,8 +81,7 @@ class Starts(NamedTuple):
         rank = np.where(objective <= least + tolerance / 2, rank, 2)
         best = every.take((np.arange(settings)[:, None], rank.argmin(1), np.arange(rank.shape[2])))
         reached = (objective <= least + SAME_OPTIMUM * tolerance).sum(1)
-        optima = 1 + (np.diff(np.sort(np.nan_to_num(objective), axis=1), axis=1) > SAME_OPTIMUM * tolerance).sum(1)
-        return best._replace(starts=np.full_like(reached, count), starts_at_best=reached), optima
+        return best._replace(starts=np.full_like(reached, count), starts_at_best=reached)
 
     def _draw(self, count: int, grammar: Grammar, data: Tableaux) -> tuple[np.ndarray, np.ndarray]:
         """Starting weights and seeds for hops, each (start, constraint): zero, then random weights of several sizes.

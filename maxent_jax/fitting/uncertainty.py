@@ -1,4 +1,4 @@
-"""What can be said of fitted weights beyond their values: rank, standard errors, and the identity of the data."""
+"""What can be said of fitted weights beyond their values: their rank and standard errors."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,15 @@ from maxent_jax.core.run.evaluate import information, penalties
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
 from maxent_jax.fitting.priors import stack, unpenalised
 from maxent_jax.fitting.problem import Problem
-from maxent_jax.tableaux.identity import column_probe, observations_digest
 
 FIXED, DIVERGENT, ON_BOUND, ON_KINK = "fixed", "divergent", "on a bound", "at mu"
 NOT_IDENTIFIED, NEEDS_PRIOR = "not identified", "identified by the prior"
 
 MAX_INFLATION = 1e10
 """Where the other weights multiply a weight's variance by more than this, rounding errors decide it."""
+PRIOR_SHARE = 0.9
+"""A weight with more than this share of its variance from the prior is determined by the prior. Refits then vary by
+less than a third of its standard error."""
 MAX_STD_ERROR = 1e3
 """No probability in float64 could tell weights this far apart from infinite ones."""
 
@@ -33,17 +35,6 @@ class Uncertainty:
     notes: list[str]
 
 
-@dataclass(frozen=True)
-class Provenance:
-    """What is needed to compare a model with others once its data are gone."""
-
-    observations: str
-    columns: list[float]
-    """A checksum of each constraint's violations."""
-    prior_cost: float
-    """How much log likelihood the prior costs."""
-
-
 def _prior_curvature(prior: Prior | None, weights: np.ndarray) -> np.ndarray:
     if prior is None or isinstance(prior, Gaussian):  # These need no compilation.
         return np.diag(np.zeros(len(weights)) if prior is None else prior.sigma**-2.0)
@@ -51,13 +42,19 @@ def _prior_curvature(prior: Prior | None, weights: np.ndarray) -> np.ndarray:
     return np.diag(curvature) if prior.separable else curvature
 
 
-def _standard_errors(information: np.ndarray) -> np.ndarray:
-    """The roots of the inverse's diagonal; infinite for a weight with a part in a direction that has no curvature."""
-    scale = np.sqrt(np.maximum(information.diagonal(), 1e-200))
+def _standard_errors(curvature: np.ndarray, from_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The roots of the inverse's diagonal, and the share of each variance that is due to the part `from_prior`.
+
+    The first is infinite for a weight with a part in a direction that has no curvature.
+    """
+    scale = np.sqrt(np.maximum(curvature.diagonal(), 1e-200))
     # Only a weight without curvature of its own can lie outside the range of a correlation.
-    curvatures, directions = np.linalg.eigh(np.clip(information / np.outer(scale, scale), -2, 2))
-    inflation = directions**2 @ (1 / np.maximum(curvatures, 1e-15))
-    return np.where(inflation < MAX_INFLATION, np.sqrt(inflation) / scale, np.inf)
+    eigenvalues, directions = np.linalg.eigh(np.clip(curvature / np.outer(scale, scale), -2, 2))
+    inverse = directions / np.maximum(eigenvalues, 1e-15) @ directions.T
+    inflation = inverse.diagonal()
+    # The covariance C is C (information + prior) C, and the first term alone is the variance of refits.
+    share = np.sum(inverse @ (from_prior / np.outer(scale, scale)) * inverse, axis=1) / inflation
+    return np.where(inflation < MAX_INFLATION, np.sqrt(inflation) / scale, np.inf), share
 
 
 def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray) -> Uncertainty:
@@ -84,9 +81,11 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     inside = np.flatnonzero(~is_held)
     matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
-    matrix = (matrix[:size, :size] + _prior_curvature(prior, weights))[np.ix_(inside, inside)]
-    std_errors = np.full(size, np.nan)
-    std_errors[inside] = _standard_errors(matrix)
+    block, from_prior = np.ix_(inside, inside), _prior_curvature(prior, weights)
+    std_errors, share = np.full((2, size), np.nan)
+    std_errors[inside], share[inside] = _standard_errors(matrix[block] + from_prior[block], from_prior[block])
+    # Besides redundancy, the data may set only a floor under a weight, as when they are categorical.
+    notes[(share > PRIOR_SHARE) & (notes == "")] = NEEDS_PRIOR
     # The information can vanish where the violations are not redundant: with hidden structure, or on a plateau.
     is_vague = is_flat & (std_errors * np.minimum(compiled.data.scale[:size], 1) > MAX_STD_ERROR)
     notes[(np.isinf(std_errors) | is_vague) & ~divergent] = NOT_IDENTIFIED
@@ -95,26 +94,3 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     rank = int(is_free.sum()) - sum(ridge.directions.shape[1] for ridge in ridges)
     groups = sorted((ridge.columns.tolist() for ridge in ridges), key=min)
     return Uncertainty(rank, [problem.names[group].tolist() for group in groups], std_errors.tolist(), notes.tolist())
-
-
-def prior_cost(
-    problem: Problem,
-    prior: Prior | None,
-    loglik: float,
-    present: np.ndarray | None = None,
-    *,
-    start: np.ndarray | None = None,
-) -> float:
-    """How much log likelihood a fit would gain without its prior."""
-    if prior is None or np.isinf(loglik):
-        return 0.0
-    present, start = (None if row is None else row[None] for row in (present, start))
-    fits = problem.fit(stack([None], len(problem.lower)), present=present, start=start, likelihood_only=True)
-    return max(0.0, fits.loglik.item() - loglik)
-
-
-def find_provenance(problem: Problem, prior: Prior | None, loglik: float) -> Provenance:
-    """Fingerprint the data, and refit without the prior to see whether it matters."""
-    compiled, table = problem.compiled, problem.table
-    columns = compiled.to_slots(column_probe(table)[None])[0] @ compiled.matrix
-    return Provenance(observations_digest(table), columns.tolist(), prior_cost(problem, prior, loglik))

@@ -14,8 +14,9 @@ from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.priors import stack
 from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.provenance import find_provenance, find_sketch
 from maxent_jax.fitting.sampling_error import find_sampling_error
-from maxent_jax.fitting.uncertainty import find_provenance, find_uncertainty
+from maxent_jax.fitting.uncertainty import find_uncertainty
 from maxent_jax.results.model import Model, weight_series
 from maxent_jax.tableaux.table import Table
 
@@ -63,5 +64,6 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         divergent=problem.names[is_divergent].tolist(),
         _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
         _find_provenance=partial(find_provenance, problem, prior, loglik),
+        sketch=partial(find_sketch, problem),
         _find_sampling_error=partial(find_sampling_error, problem.compiled, problem.grammar, weights),
     )

@@ -9,7 +9,8 @@ import numpy as np
 from maxent_jax.errors import InputError
 from maxent_jax.files.read import load_table
 from maxent_jax.fitting.names import per_constraint
-from maxent_jax.results.model import Model, load_model
+from maxent_jax.results.loading import load_model
+from maxent_jax.results.model import Model
 from maxent_jax.tableaux.table import Table
 
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,17 @@ import pandas as pd
 
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
-from maxent_jax.files.models import read_model, write_model
+from maxent_jax.files.models import write_model
 from maxent_jax.fitting.names import listed
+from maxent_jax.fitting.provenance import SPARE_PROBES, Provenance
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
-from maxent_jax.fitting.uncertainty import Provenance, Uncertainty
+from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, Uncertainty
 from maxent_jax.results.report import Report, Reported
-from maxent_jax.results.saved_priors import describe_prior, prior_from_record, prior_record
+from maxent_jax.results.saved_priors import describe_prior, prior_record
 
-_PLAIN = {
-    "name": str,
-    "grammar": str,
-    "loglik": float,
-    "n": float,
-    "deviance": float,
-    "is_fractional": bool,
-    "converged": bool,
-    "starts": int,
-    "starts_at_best": int,
-}
+MAX_SAVED_SKETCH = 128
+"""With more constraints than this a sketch would make the file large, so a saved model is nested only by name."""
+_PLAIN = ("name", "grammar", "loglik", "n", "deviance", "is_fractional", "converged", "starts", "starts_at_best")
 
 
 @dataclass(eq=False, repr=False)
@@ -61,6 +54,8 @@ class Model(Reported, Sampled):
     _find_uncertainty: Callable[[], Uncertainty] = field(kw_only=True)
     _find_provenance: Callable[[], Provenance] = field(kw_only=True)
     _find_sampling_error: Callable[[], SamplingError] = field(kw_only=True)
+    sketch: Callable[[int], np.ndarray | None] = field(kw_only=True)
+    """Its violations in brief, for nesting: see `fitting.provenance.find_sketch`."""
 
     def __post_init__(self) -> None:
         self._constraints = self.weights.index
@@ -119,15 +114,19 @@ class Model(Reported, Sampled):
         idle = [group[0] for group in self.uncertainty.ridges if len(group) == 1]
         if idle:
             notes.append(f"These constraints never tell candidates apart in the observed tableaux: {listed(idle, 60)}.")
+        remarks = dict(zip(self.fitted_weights.index, self.uncertainty.notes, strict=True))
+        is_flat = dict(zip(remarks, _has_infinite_sigma(self.prior, len(remarks)), strict=True))
         for group in self.uncertainty.ridges:
             if len(group) > 1:
-                choice = (
-                    "of the weights that fit equally well, these are the least"
-                    if self.prior is None
-                    else "the prior decides"
-                )
+                flat = [name for name in group if is_flat[name]]
+                choice = "of the weights that fit equally well, these are the least" if flat else "the prior decides"
+                if flat and len(flat) < len(group):
+                    choice = f"the prior decides, as far as it can with none on {listed(flat, 60)}"
                 notes.append(f"The data cannot tell apart {listed(group, 60)}: {choice}.")
-        if self.prior is not None:
+        in_ridges = {name for group in self.uncertainty.ridges for name in group}
+        if vague := [name for name, note in remarks.items() if note == NEEDS_PRIOR and name not in in_ridges]:
+            notes.append(f"The data say next to nothing about the size of {listed(vague, 60)}: the prior decides.")
+        if not all(is_flat.values()):
             notes.append("Standard errors include the prior, so they describe the posterior.")
         if self.is_fractional:
             notes.append("The frequencies are fractional, but standard errors and tests take them for counts.")
@@ -141,11 +140,13 @@ class Model(Reported, Sampled):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load_model` reads back. A failed write leaves an existing file whole."""
-        write_model(path, self.to_record())
+        sketch = self.sketch(MAX_SAVED_SKETCH + SPARE_PROBES) if len(self.lower) <= MAX_SAVED_SKETCH else None
+        write_model(path, self.to_record() | {"sketch": None if sketch is None else sketch.tolist()})
 
     def to_record(self) -> dict[str, Any]:
-        """Everything that `save` stores, as plain dicts and lists."""
+        """The model as plain dicts and lists. Each list with an entry a constraint follows the list `constraints`."""
         return {name: getattr(self, name) for name in _PLAIN} | {
+            "constraints": self.fitted_weights.index.tolist(),
             "weights": self.fitted_weights.to_dict(),
             "points": self.points,
             "prior": None if self.prior is None else prior_record(self.prior),
@@ -174,6 +175,12 @@ class Model(Reported, Sampled):
         return Report(self._title(), self.weights.to_frame(), self._cautions())
 
 
+def _has_infinite_sigma(prior: Prior | None, size: int) -> np.ndarray:
+    """(constraint,): which weights plainly have no prior. It runs no code, so it is the same for a saved model."""
+    parts = [] if prior is None else prior.parts
+    return np.all([np.isinf(p.sigma) if isinstance(p, Gaussian) else np.zeros(size) for p in parts] or [[1] * size], 0)
+
+
 @lru_cache(maxsize=16)
 def _constraint_index(names: tuple[str, ...]) -> pd.Index:
     """Making this takes pandas a twentieth of a small fit's time."""
@@ -183,31 +190,3 @@ def _constraint_index(names: tuple[str, ...]) -> pd.Index:
 def weight_series(values: Any, names: Any) -> pd.Series:
     """Weights indexed by constraint."""
     return pd.Series(np.asarray(values, float), _constraint_index(tuple(names)).copy(), name="weight")
-
-
-def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. Loading never runs code."""
-    record = read_model(path)
-    try:
-        weights = weight_series(list(record["weights"].values()), record["weights"])
-        stored = record["uncertainty"]
-        uncertainty = Uncertainty(**stored | {"std_errors": list(map(float, stored["std_errors"]))})
-        provenance = Provenance(**record["provenance"])
-        lower, upper = (np.array(record[name], float) for name in ("lower", "upper"))
-        lengths = {*map(len, (weights, lower, upper, uncertainty.std_errors, uncertainty.notes, provenance.columns))}
-        if len(lengths) > 1 or not np.isfinite(weights).all():
-            raise ValueError("its weights do not match the rest")
-        return Model(
-            **{name: kind(record[name]) for name, kind in _PLAIN.items()},
-            weights=weights,
-            points=record["points"],
-            prior=None if record["prior"] is None else prior_from_record(record["prior"]),
-            lower=lower,
-            upper=upper,
-            divergent=list(record["divergent"]),
-            _find_uncertainty=partial(replace, uncertainty),
-            _find_provenance=partial(replace, provenance),
-            _find_sampling_error=partial(SamplingError, float(record["sampling_error"]), float(record["loglik_error"])),
-        )
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"{path} is a damaged model ({error!r}). Fit and save it again.") from error

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.priors import Bridge, Custom, Gaussian, Laplace, MultivariateGaussian, Prior, StudentT, Sum
+from maxent_jax.core import priors
+from maxent_jax.core.priors import Custom, Gaussian, Prior, Sum
 from maxent_jax.core.priors.formula import Formula
 
-_FAMILIES = {family.__name__: family for family in (Gaussian, Laplace, Bridge, StudentT, MultivariateGaussian)}
+_FAMILIES = {name: getattr(priors, name) for name in priors.__all__ if name not in ("Prior", "Sum", "Custom")}
 
 
 def _describe_parameter(prior: Prior, name: str, value: np.ndarray) -> str:
@@ -20,7 +21,7 @@ def _describe_parameter(prior: Prior, name: str, value: np.ndarray) -> str:
 
 def describe_prior(prior: Prior | None) -> str:
     """A bound prior in a few words."""
-    if prior is None:
+    if prior is None or (isinstance(prior, Gaussian) and np.isinf(prior.sigma).all()):
         return "no prior"
     if isinstance(prior, Sum):
         return " + ".join(map(describe_prior, prior.parts))
@@ -41,13 +42,19 @@ def prior_record(prior: Prior) -> dict[str, Any]:
     return {"family": name, "parameters": parameters}
 
 
-def prior_from_record(record: dict[str, Any]) -> Prior:
-    """The inverse of `prior_record`."""
+def prior_from_record(record: dict[str, Any], size: int) -> Prior:
+    """The inverse of `prior_record`, for this many constraints. A damaged record raises a built-in error."""
     if record["family"] == "Sum":
         if len(record["parts"]) < 2:
             raise ValueError("its prior is a sum of fewer than two terms")
-        return Sum(*map(prior_from_record, record["parts"]))
+        return Sum(*(prior_from_record(part, size) for part in record["parts"]))
     parameters = {name: np.array(value, float) for name, value in record["parameters"].items()}
     if record["family"] == "Custom":
-        return Custom(Formula(str(record["name"]), None, None), **parameters).noting(size=record["size"])
-    return _FAMILIES[record["family"]](**parameters)
+        if not isinstance(record["name"], str) or record["size"] not in (size, None):
+            raise ValueError("its custom prior has no name, or does not match its weights")
+        return Custom(Formula(record["name"], None, None), **parameters).noting(size=record["size"])
+    prior = _FAMILIES[record["family"]](**parameters)
+    shapes = {name: (size, size) if name == "covariance" else (size,) for name in prior.parameters}
+    if {name: value.shape for name, value in parameters.items()} != shapes and size:
+        raise ValueError("its prior does not match its weights")
+    return prior

@@ -8,12 +8,26 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.tableaux.cells import label_codes
+from maxent_jax.tableaux.merge import scramble
 from maxent_jax.tableaux.table import Table
 
 
 def row_keys(table: Table, rows: np.ndarray) -> np.ndarray:
     """A 32-bit hash of the input and output of each of `rows`."""
     return _hash(table.inputs.array[rows].tolist(), table.outputs.array[rows].tolist())
+
+
+def parse_keys(table: Table, rows: np.ndarray) -> np.ndarray:
+    """As `row_keys`, but different for the parses of one output."""
+    keys = row_keys(table, rows)
+    if table.first_parse is None:
+        return keys
+    return _hash(keys.tolist(), table.extras["Hidden"].to_numpy(object, na_value="")[rows].tolist())
+
+
+def probe(keys: np.ndarray, number: int) -> np.ndarray:
+    """A number from -0.5 to 0.5 for each key, as good as random. Saved models depend on these never changing."""
+    return scramble(scramble(keys.astype(np.uint64) + np.uint64((number + 1) << 32))) / 2.0**64 - 0.5
 
 
 def label_ranks(column: pd.Series) -> np.ndarray:
@@ -44,14 +58,12 @@ def observations_digest(table: Table) -> str:
 
 def column_probe(table: Table) -> np.ndarray:
     """(row,): a vector whose product with a column of violations identifies it, up to a constant in each tableau."""
-    keys = row_keys(table, np.arange(len(table.tableau)))
-    if table.first_parse is not None:
-        keys = _hash(keys.tolist(), table.extras["Hidden"].to_numpy(object, na_value="").tolist())
+    keys = parse_keys(table, np.arange(len(table.tableau)))
     totals = np.bincount(table.tableau, table.counts)[table.tableau]
     # Tableaux with the same labels differ in their frequencies. What each has above their common share sums to 0
     # over copies with equal violations, so pooling those changes nothing.
     _, alike = np.unique(keys, return_inverse=True)
     pooled = np.bincount(alike, totals)
     share = np.bincount(alike, table.frequencies) / np.where(pooled > 0, pooled, 1)
-    probe = keys / 2**32 * (totals + (table.frequencies - share[alike] * totals))
-    return probe - (np.bincount(table.tableau, probe) / np.bincount(table.tableau))[table.tableau]
+    values = keys / 2**32 * (totals + (table.frequencies - share[alike] * totals))
+    return values - (np.bincount(table.tableau, values) / np.bincount(table.tableau))[table.tableau]

@@ -22,7 +22,8 @@ class Merged(NamedTuple):
     """(row,): its place among the candidates."""
 
 
-def _scramble(bits: np.ndarray) -> np.ndarray:
+def scramble(bits: np.ndarray) -> np.ndarray:
+    """A hash of each 64-bit integer."""
     for _ in range(2):
         bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
     return bits
@@ -33,7 +34,7 @@ def merge_tableaux(table: Table) -> Merged:
     # Whole coefficients keep the hash of whole violations exact, and tying them to names frees it of column order.
     coefficients = np.empty(len(table.constraints))
     by_name = sorted(range(len(coefficients)), key=table.constraints.__getitem__)
-    coefficients[by_name] = _scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
+    coefficients[by_name] = scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
     profile = np.einsum("rk,k->r", table.violations, coefficients)  # Not BLAS, whose threads would linger.
 
     # By tableau, then by profile. Sorting both packed in one integer is quicker than `lexsort`.
@@ -45,7 +46,7 @@ def merge_tableaux(table: Table) -> Merged:
     position = np.arange(len(rows)) - first
 
     profile = profile[rows]
-    keys = np.add.reduceat(_scramble((profile - profile[first] + 1).view(np.uint64)), starts)
+    keys = np.add.reduceat(scramble((profile - profile[first] + 1).view(np.uint64)), starts)
     _, copies, distinct = np.unique(keys, return_index=True, return_inverse=True)
     original = copies[distinct]
     # Equal violations say nothing of which candidates are parses of one output.

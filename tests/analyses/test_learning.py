@@ -83,7 +83,7 @@ def test_equal_optimisers_share_a_program_and_unequal_ones_do_not():
 
 
 def test_an_optimiser_that_needs_the_loss():
-    result = mx.learn(FRAME, optax.polyak_sgd(0.05), steps=500, learners=7, batch_size=32)
+    result = mx.learn(FRAME, optax.polyak_sgd(0.05), steps=1000, learners=7, batch_size=32)
     assert result.final_weights.mean().to_numpy() == pytest.approx(Objective(FRAME).minimise(), abs=0.15)
 
 

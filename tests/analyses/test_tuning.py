@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from scipy.stats import norm
 
 import maxent_jax as mx
+from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.fitting.options import FitOptions
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning import criterion
@@ -170,6 +171,7 @@ def sparse_frame():
 def test_gradients_match_finite_differences(frame, grammar, kind):
     problem = Problem.read(frame, FitOptions(grammar=grammar))
     scorer = kind(problem, Space.of(problem, Gaussian(), ["mu", "sigma"], None, None))
+    scorer.aim = PRECISE  # The differences are far smaller than the tolerance of a score.
     centre, *around = scorer(np.array([0.2, 0.4]) + 0.01 * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]]))
     ahead, behind = np.reshape([trial.score for trial in around], (2, 2))
     assert scorer.gradients([centre])[0] == pytest.approx((ahead - behind) / 0.02, rel=0.01)

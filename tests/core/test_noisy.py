@@ -266,7 +266,7 @@ def test_float32_with_other_padding_and_candidates_in_batches(grammar, monkeypat
 def test_the_expected_curvature_of_normal_maxent_is_its_fisher_information():
     violations, weights = ROUGH
     log_p, jacobian = evaluate(NormalMaxEnt(), violations[:4], weights)
-    curvature = jax.hessian(lambda w: NormalMaxEnt().log_probabilities(w, violations, np.arange(6) < 4, w))
+    curvature = jax.hessian(lambda w: NormalMaxEnt().tableau_log_probabilities(w, violations, np.arange(6) < 4, w))
     hessian = np.asarray(jit(curvature)(weights))
     assert np.isfinite(hessian).all()
     fisher = np.einsum("c,ci,cj->ij", np.exp(log_p), jacobian, jacobian)

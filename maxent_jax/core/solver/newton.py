@@ -210,7 +210,7 @@ class _Newton:
 
     def objective_error(self, point: Point, model: _Model) -> Array:
         """How far above its minimum the objective may be."""
-        move = model.step.move
+        move = model.trial - point.weights
         error = objective_error(model.decrease, model.drift + self.harmony_change(move))
         if self.prior.is_gaussian:
             return error

@@ -89,3 +89,9 @@ def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, colu
     """Those of `find_ridges` that change no probability. Clipping tells apart all weights that ever matter."""
     ridges = find_ridges(compiled, slots, columns)
     return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
+
+
+def count_dimensions(basis: np.ndarray, mask: np.ndarray) -> int:
+    """How many combinations of the masked weights the data determine, given the basis of all the ridges."""
+    broken = np.linalg.matrix_rank(basis[~mask], tol=1e-9) if basis[~mask].size else 0
+    return int(mask.sum() - basis.shape[1] + broken)

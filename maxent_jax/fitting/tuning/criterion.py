@@ -33,6 +33,8 @@ class Criterion:
     label = "mean_ll_test"
     settings = 1
     divisor = 1.0
+    aim = 1.0
+    """The share of the objective's tolerance at which the fits end."""
 
     def __init__(self, problem: Problem, space: Space) -> None:
         self.problem, self.space = problem, space
@@ -56,8 +58,7 @@ class Criterion:
         scores, error = np.zeros((2, len(points)))
         for rows, counts, held_out in self.blocks():
             start = near.weights[rows] if near is not None and is_convex else None
-            aim = PRECISE if held_out is None else 1
-            fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, aim=aim)
+            fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, aim=self.aim)
             refuse_divergent(problem, fits.divergent, rows.start)
             weights[:, rows] = fits.weights.swapaxes(0, 1)
             error = np.maximum(error, fits.error.max(0))
@@ -122,6 +123,7 @@ class Evidence(Criterion):
     """The log marginal likelihood of all the data."""
 
     label = "log evidence"
+    aim = PRECISE
 
     def __init__(self, problem: Problem, space: Space) -> None:
         super().__init__(problem, space)
