@@ -1,5 +1,6 @@
 """Timers."""
 
+import os
 import resource
 import subprocess
 import sys
@@ -36,4 +37,6 @@ def peak_megabytes():
 
 def in_new_process(module, *arguments):
     """Run a benchmark module by itself, so that its first calls and its peak memory are its own."""
-    subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)], check=True)
+    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
+    if status := subprocess.run(command, env=os.environ | {"MAXENT_JAX_NO_CACHE": "1"}).returncode:
+        sys.exit(status)

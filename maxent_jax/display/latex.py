@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from maxent_jax.display.grid import Grid
+from maxent_jax.errors import flag
 
 # The first of these that is installed is used. Each has the IPA letters; LaTeX's own font does not.
 _IPA_FONTS = ("Charis SIL", "Charis", "Doulos SIL", "DejaVu Serif", "Noto Serif")
@@ -60,7 +61,7 @@ def grid_latex(grid: Grid, *, upright: Sequence[int] = ()) -> str:
 def page_latex(tables: Iterable[str], *, standalone: bool) -> str:
     """Tables one under another, as a fragment or a whole document."""
     body = "\n\n\\bigskip\n".join(tables) + "\n"
-    if not standalone:
+    if not flag(standalone, "standalone"):
         return body
     font = rf"\setmainfont{{{_LAST_FONT}}}"
     for name in reversed(_IPA_FONTS):

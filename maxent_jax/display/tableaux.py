@@ -8,7 +8,7 @@ import pandas as pd
 from maxent_jax.display.cells import GAP, brief_number, counted, fixed_number, label, without_dust
 from maxent_jax.display.grid import Grid, page_html, page_text
 from maxent_jax.display.latex import grid_latex, page_latex
-from maxent_jax.errors import InputError
+from maxent_jax.errors import InputError, flag
 
 _WINNER = "☞"
 _WIDE = 12  # Constraints. Past this many, a tableau leaves out those that it does not violate.
@@ -60,7 +60,9 @@ class PrintedTableaux:
         self._names = [label(name) for name in weights.index]
         self._weights = weights.to_numpy(float)
         self._weight_cells = [fixed_number(weight, 3) for weight in without_dust(self._weights)]
-        self._hide_unviolated = len(weights) > _WIDE if hide_unviolated is None else hide_unviolated
+        self._hide_unviolated = (
+            len(weights) > _WIDE if hide_unviolated is None else flag(hide_unviolated, "hide_unviolated")
+        )
 
         kept = np.arange(len(rows)) if inputs is None else _rows_of(rows["Input"], inputs)
         numbers, _ = pd.factorize(np.asarray(tableau)[kept])

@@ -81,7 +81,7 @@ class _Newton:
     epsilon: float
     tokens: Array
     is_scored: Array
-    coefficients: tuple[Array, ...]  # each with a leading axis: the counts, then the held-out counts
+    coefficients: list[tuple[Array, ...]]  # of the counts, and of the held-out counts
 
     def iterate(self, state: _Iterate) -> _Iterate:
         memory = state.memory
@@ -132,8 +132,9 @@ class _Newton:
 
     def evaluate(self, weights: Array) -> Point:
         terms, pull_back = jax.vjp(lambda w: self.grammar.terms(w, self.data, self.context), weights)
-        values, gradients = jax.vmap(lambda each: (weigh_terms(each, terms), pull_back(each)[0]))(self.coefficients)
-        return Point(weights, values, gradients)
+        values = jnp.stack([weigh_terms(each, terms) for each in self.coefficients])
+        # On a CPU, two products with vectors are several times as fast as one with a matrix of two rows.
+        return Point(weights, values, jnp.stack([pull_back(each)[0] for each in self.coefficients]))
 
     def try_step(self, state: _Iterate) -> tuple[Point, Array]:
         """Move to the trial point if it delivers enough of the predicted decrease, and adapt the trust radius."""
@@ -260,7 +261,7 @@ def minimise(
         float(jnp.finfo(start.dtype).eps),
         setting.counts.sum(),
         setting.held_out.any(),
-        jax.vmap(lambda counts: grammar.coefficients(counts, data))(jnp.stack([setting.counts, setting.held_out])),
+        [grammar.coefficients(counts, data) for counts in (setting.counts, setting.held_out)],
     )
     zero, budget = jnp.zeros((), start.dtype), jnp.asarray(iterations, jnp.int32)
     first = _Iterate(memory, zero, zero + jnp.inf, budget, 0 * budget, zero > 0, zero + jnp.inf, zero + jnp.inf, zero)
