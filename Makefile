@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint notebooks benchmarks
+.PHONY: demo test slow-test lint notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/python -c "import maxent_jax as mx; search = mx.cross_validate(mx.datasets.shona(), model_name='shona'); print(search, search.model, sep='\n\n')"
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+slow-test: .venv/installed
+	$(BIN)/pytest -q -n auto --dist loadfile -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -142,7 +142,7 @@ class _Newton:
         is_first = jnp.isinf(old.values[0])
         new = self.evaluate(jnp.where(is_first, old.weights, state.memory.estimate))
         after = self.prior.penalty(new.weights) - new.values[0]
-        noise = 50 * self.epsilon * (jnp.abs(after) + self.tokens * (1 + self.length(new.weights)))
+        noise = 50 * self.epsilon * (jnp.abs(after) + self.tokens * (1 + self.length(old.weights)))
         gain = state.objective - after + noise
         is_accepted = (gain >= 0.1 * state.decrease) & jnp.isfinite(after + new.gradients[0].sum())
         is_accepted |= is_first | jnp.isinf(state.objective)

@@ -8,10 +8,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from maxent_jax.core.data.cost import Cost
+from maxent_jax.core.data.kernels import product
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar, Sampling
 from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights
+from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 WORKSPACE = 2**23
 """Floats that one batch of noisy tableaux may hold at once."""
@@ -46,6 +48,13 @@ class NoisyGrammar(Grammar):
         floats = sum(own * count for own, (_, count) in zip(each, data.classes, strict=True))
         held = max(min(floats * size, WORKSPACE), *each)
         return Cost(2e-8 * floats, 1e-8 * floats * size, 3 * (held + size * len(data.is_candidate)))
+
+    def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
+        # Autodiff gives only what is left after the terms cancel, which on a tail says nothing of their rounding.
+        assert isinstance(data.violations, Dense)
+        curvature = super().curvature(weights, counts, data, context)
+        terms = product(data.violations.matrix**2, counts) * (self.scale(data) / data.scale) ** 2
+        return DenseCurvature(curvature.to_matrix(), curvature.magnitude + terms)
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
