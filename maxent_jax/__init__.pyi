@@ -28,6 +28,7 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DivergenceWarning as DivergenceWarning
 from .errors import FitWarning as FitWarning
 from .errors import InputError as InputError
+from .errors import InputWarning as InputWarning
 from .files import otsoft_bias_to_df as otsoft_bias_to_df
 from .files import otsoft_tableaux_to_df as otsoft_tableaux_to_df
 from .files import read_bias as read_bias

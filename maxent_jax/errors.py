@@ -1,8 +1,18 @@
 """The errors and warnings that every layer raises."""
 
+import sys
+import warnings
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent)
+
 
 class InputError(ValueError):
     """Bad input. The message names the place and the cure."""
+
+
+class InputWarning(UserWarning):
+    """Some columns of the tableaux were set aside, as not being constraints."""
 
 
 class FitWarning(UserWarning):
@@ -15,3 +25,13 @@ class ConvergenceWarning(FitWarning):
 
 class DivergenceWarning(FitWarning):
     """The data push some weights towards infinity."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the caller's own line, however deep in the package this is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "functools"
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

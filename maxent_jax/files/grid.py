@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from maxent_jax.files.numerals import holds_number
+
 HEAD_ROWS = 100
 """How many rows are looked at to work out a file's form."""
 
@@ -20,6 +22,9 @@ class Row(NamedTuple):
     @property
     def start(self) -> int:
         return next(iter(self.cells))
+
+    def cells_from(self, column: int) -> dict[int, str]:
+        return {position: cell for position, cell in self.cells.items() if position >= column}
 
 
 class Grid(ABC):
@@ -44,3 +49,49 @@ class Grid(ABC):
         The columns in `text`, which include `inputs`, hold strings. The others hold numbers, NaN for a blank,
         and strings for whatever is not a plain number.
         """
+
+    def even_width(self, first: int) -> int | None:
+        """How many cells each row has from number `first` on, if names could be cut at a separator and all agree."""
+        return None
+
+
+class CellGrid(Grid):
+    """Cells that are held one by one."""
+
+    unit = "row"
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.faults: dict[tuple[int, int], str] = {}
+        self.cells: dict[int, dict[int, object]] = {}
+        """By row number and column."""
+        self.merges: list[tuple[int, int, int, int]] = []
+        """The top row, left column, bottom row and right column of each merged cell."""
+
+    def rows(self) -> Iterator[Row]:
+        for number, cells in sorted(self.cells.items()):
+            if filled := {column: text for column in sorted(cells) if (text := cell_text(cells[column]).strip())}:
+                yield Row(number, filled)
+
+    def body(self, first: int, *, inputs: int, text: Collection[int], decimal: str) -> pd.DataFrame:
+        rows = {number: cells for number, cells in sorted(self.cells.items()) if number >= first and cells}
+        width = max(*text, *map(max, rows.values())) + 1
+        frame = pd.DataFrame(
+            {column: pd.Series([cells.get(column) for cells in rows.values()], dtype=object) for column in range(width)}
+        ).set_axis(list(rows))
+        for top, left, bottom, right in self.merges:
+            value = rows.get(top, {}).get(left)
+            if right > left and holds_number(value) and left not in text:
+                self.faults[top, left] = "the cell is merged with its neighbour. Give each column its own number."
+            elif value is not None and left != inputs:  # A merged input is one written only on its first row.
+                frame.loc[top:bottom, left] = value
+        for column in text:
+            frame[column] = pd.Series(list(map(cell_text, frame[column])), frame.index, dtype=object)
+        return frame
+
+
+def cell_text(cell: object) -> str:
+    """A cell as a spreadsheet shows it."""
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return "" if cell is None or cell != cell else f"{cell:.15g}" if isinstance(cell, float) else str(cell)

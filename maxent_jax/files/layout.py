@@ -1,164 +1,162 @@
-"""From a grid of cells to a frame of tableaux, in maxent.ot's, OTSoft's or hgR's layout."""
+"""From a grid of cells to a frame with a row for each candidate, under the file's own column names."""
 
 from collections import Counter
-from collections.abc import Iterable
 from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import InputError
-from maxent_jax.files import formulas, limits, margins
-from maxent_jax.files.grid import HEAD_ROWS, Grid
-from maxent_jax.files.header import Header, find_header, find_roles, require_header
-from maxent_jax.files.numerals import decimal_marks, holds_number, plain_numbers
-from maxent_jax.tableaux.cells import Origin, column_numbers
-from maxent_jax.tableaux.columns import LEADING, assign_columns, left_out, not_frequency
+from maxent_jax.files import formulas, margins, textbook
+from maxent_jax.files.grid import HEAD_ROWS, Grid, cell_text
+from maxent_jax.files.header import Header, find_header
+from maxent_jax.files.numerals import decimal_marks, is_number, plain_numbers
+from maxent_jax.tableaux import vocabulary as named
+from maxent_jax.tableaux.cells import Origin
+from maxent_jax.tableaux.columns import Columns, Request, assign_columns
+from maxent_jax.tableaux.contents import Contents
+from maxent_jax.tableaux.leading import Leading, find_leading
 
 
 def holds_tableaux(grid: Grid) -> bool:
-    header = find_header(list(islice(grid.rows(), HEAD_ROWS)))
-    return header is not None and len(header.names.cells) > (0 if header.is_otsoft else len(LEADING))
+    try:
+        grid, header = _with_header(grid)
+        contents = Contents(_sample(header, _names(header)))
+        leading = find_leading(contents, Origin("", str), (), ())
+    except InputError:
+        return False
+    return any(not contents.holds_words(column) for column in contents.used if column not in leading[:3])
 
 
-def grid_frame(
-    grid: Grid, *, constraints: list[str] | None, labels: list[str], decimal: str | None
-) -> tuple[pd.DataFrame, Origin]:
-    """The tableaux in a grid, with blank inputs left blank, and how to name their rows in a message."""
-    header = require_header(grid, list(islice(grid.rows(), HEAD_ROWS)))
-    roles = find_roles(grid, header, labels)
-    positions = [*roles.leading, *roles.others]
-    written = [header.names.cells.get(position, "") for position in roles.leading] + list(roles.others.values())
-    is_escaped = grid.has_escapes and formulas.looks_escaped(written)
-    names = [*LEADING, *(map(formulas.unescape, written[3:]) if is_escaped else written[3:])]
-    short_names = _short_names(header, dict(zip(positions[3:], names[3:], strict=True)))
-    at_header = Origin(f"{grid.source}, {grid.unit} {header.names.number}", str)
-    if written[2] in (constraints or ()) and written[2] not in names:
-        raise at_header.general_error(not_frequency(written[2]))
-    columns = assign_columns(names, at_header, constraints=constraints, labels=labels, short_names=short_names)
-    if constraints is None and not columns.constraints:
-        raise at_header.general_error("The header names no constraint. Give each a column after the frequency.")
-    limits.require(grid.source, len(columns.constraints), limits.CONSTRAINTS, "constraints")
+def grid_frame(grid: Grid, request: Request, decimal: str | None) -> tuple[pd.DataFrame, Columns, Origin]:
+    """The candidates in a grid, with blank inputs left blank; their columns; and how to name a row in a message."""
+    grid, header = _with_header(grid)
+    names = _names(header)
+    is_escaped = grid.has_escapes and formulas.looks_escaped(names)
+    written, names = names, list(map(formulas.unescape, names)) if is_escaped else names
+    sample = Contents(_sample(header, names))
+    leading = find_leading(sample, Origin(grid.source, str), request.labels, request.constraints or ())
+    # Labels are read as text, which keeps a speaker such as 007 as typed.
+    labels = [column for column, name in enumerate(names) if name in request.labels or named.is_unit(name)]
+    text = {*leading[:2], *leading.reserved.values(), *leading.row_names, *labels} - {leading.frequency}
 
-    asked = {name: index for name, index in columns.labels.items() if index not in (2, *columns.reserved.values())}
-    text = {name: positions[index] for name, index in ({"Input": 0, "Output": 1} | columns.reserved | asked).items()}
-    numeric = {name: positions[index] for name, index in columns.constraints.items()}
-    for name, position in numeric.items():
-        if name in LEADING:
-            raise at_header.general_error(f"A constraint cannot be named '{name}'. Rename it.")
-        if position < positions[0] and constraints is None:
-            raise at_header.general_error(
-                f"Column '{name}' stands before the input. Move it after the frequency if it is a constraint; "
-                "if it is not, remove it, name it Group, or list the constraints in `constraints`."
-            )
-    numeric = {LEADING[2]: positions[2]} | numeric
+    def marks_in_sample(columns: list[int]) -> set[str]:
+        return decimal_marks({row.cells.get(c) for row in header.sample for c in columns} if grid.decimal else ())
 
-    body, mark, is_certain = _read_body(grid, header, [*text.values(), *roles.row_names], numeric.values(), decimal)
-    words = {name: np.array(list(map(str.strip, body[position].tolist())), object) for name, position in text.items()}
-    keep = margins.find_candidates(words["Input"], words["Output"], body[list(numeric.values())])
-    if not keep.all():
-        body, words = body[keep], {name: cells[keep] for name, cells in words.items()}
-    lines = body.index.to_numpy()
-    origin = Origin(grid.source, lambda row: f"{grid.unit} {lines[row]}")
-    if not len(body):
-        raise InputError(f"{grid.source} has a header but no candidates.")
-    _refuse_faults(grid, {header.names.number, *lines.tolist()} if grid.faults else set(), text | numeric)
-    _refuse_unnamed(body, {*positions, *roles.row_names}, origin)
+    # The decimal mark is the one that the numbers show, or else the one that such files usually have.
+    marks = {decimal} if decimal else marks_in_sample([c for c in range(len(names)) if c not in text])
+    tried = next(iter(marks)) if len(marks) == 1 else grid.decimal or "."
+    frame, columns, origin = _candidates(grid, header, names, leading, text, request, tried)
+    numeric = [leading.frequency, *columns.constraints.values(), *filter(None, [columns.scale])]
+    if not decimal:
+        mixed = (cells.unique() for column in numeric if (cells := frame.iloc[:, column]).dtype.kind == "O")
+        marks = marks_in_sample(numeric) | decimal_marks(chain(*mixed))
+    mark = next(iter(marks)) if len(marks) == 1 else tried if marks else grid.decimal or "."
+    if mark != tried:
+        frame, columns, origin = _candidates(grid, header, names, leading, text, request, mark)
 
-    numbers = {
-        name: _numbers(body[position], name, origin, decimal=mark, is_certain=is_certain)
-        for name, position in numeric.items()
-    }
-    rows = len(body) - margins.ends_in_total(words["Input"], words["Output"], numbers["Frequency"], origin)
-    _refuse_stray_note(words, numbers, lines, origin)
+    texts = {*leading[:2], *leading.reserved.values(), *columns.labels.values(), *columns.found_labels.values()}
+    _refuse_faults(grid, header, frame, columns, {*texts, *numeric} - {*columns.found_labels.values()})
+    _refuse_short_rows(grid, header, columns, max(numeric))
+    cells = {column: frame.iloc[:, column].reset_index(drop=True) for column in range(frame.shape[1])}
+    words = {c: cells[c].to_numpy() if c in text else [cell_text(cell).strip() for cell in cells[c]] for c in texts}
     if grid.has_escapes and formulas.looks_escaped(chain(written, *words.values())):
-        words = {name: np.array(list(map(formulas.unescape, cells)), object) for name, cells in words.items()}
-    data = {name: pd.Series(cells[:rows], dtype="str", copy=False) for name, cells in words.items()}
-    data |= {name: cells[:rows] for name, cells in numbers.items()}
-    frame = pd.DataFrame({name: data[name] for name in chain(LEADING, data)}, copy=False)
-    if short_names := {short: long for short, long in short_names.items() if long in numeric}:
-        frame.attrs["short_names"] = short_names
-    if constraints is not None:
-        frame.attrs["left_out"] = left_out(names, columns, short_names)
-    return frame, origin
+        words = {column: list(map(formulas.unescape, labels)) for column, labels in words.items()}
+    cells |= {column: pd.Series(labels, dtype="str", copy=False) for column, labels in words.items()}
+    for column in numeric:
+        if cells[column].dtype.kind == "O":
+            plain = plain_numbers(
+                cells[column], columns.names[column], origin, decimal=mark, is_certain=len(marks) == 1
+            )
+            cells[column] = plain.reset_index(drop=True)
+    result = pd.DataFrame(cells, copy=False).set_axis(columns.names, axis=1)
+    result.attrs = frame.attrs
+    return result, columns, origin
 
 
-def _short_names(header: Header, names: dict[int, str]) -> dict[str, str]:
-    """Only those that point to one constraint, and that are not some constraint's long name."""
-    uses = Counter([*header.short_names.values(), *names.values()])
-    return {
-        short: names[column] for column, short in header.short_names.items() if uses[short] == 1 and column in names
-    }
-
-
-def _read_body(
-    grid: Grid, header: Header, text: list[int], numeric: Iterable[int], decimal: str | None
-) -> tuple[pd.DataFrame, str, bool]:
-    """The rows under the header, the decimal mark, and whether that mark is more than a habit of the format."""
-    numeric = list(numeric)
-
-    def read(mark: str) -> pd.DataFrame:
-        body = grid.body(header.sample[0].number, inputs=text[0], text=text, decimal=mark)
-        return body if max(numeric) in body else body.reindex(columns=range(max(numeric) + 1))
-
-    if decimal:
-        return read(decimal), decimal, True
-    usual = grid.decimal or "."
-    marks = decimal_marks(
-        {row.cells.get(column) for row in header.sample for column in numeric} if grid.decimal else ()
+def _with_header(grid: Grid) -> tuple[Grid, Header]:
+    head = list(islice(grid.rows(), HEAD_ROWS))
+    if not head:
+        raise InputError(f"{grid.source} is empty.")
+    if corner := textbook.find_corner(head):
+        grid = textbook.as_table(grid, corner)
+        head = list(islice(grid.rows(), HEAD_ROWS))
+    if header := find_header(head):
+        return grid, header
+    start = ", ".join(islice(head[0].cells.values(), 8))[:100]
+    raise InputError(
+        f"{grid.source} does not look like tableaux: it has no header with candidates and their numbers under it. "
+        f"It starts with: {start}. Tableaux have a header that names the input, the output, the frequency and each "
+        "constraint, separated by commas, tabs or semicolons, and then a row for each candidate."
     )
-    body = read(tried := next(iter(marks)) if len(marks) == 1 else usual)
-    marks |= decimal_marks(chain(*(body[column].unique() for column in numeric if body[column].dtype.kind == "O")))
-    mark = next(iter(marks)) if len(marks) == 1 else tried
-    return body if mark == tried else read(mark), mark, len(marks) == 1
 
 
-def _numbers(column: pd.Series, name: str, origin: Origin, *, decimal: str, is_certain: bool) -> np.ndarray:
-    """Integers if they all are, and floats otherwise."""
-    if column.dtype.kind == "i":
-        return column.to_numpy()
-    if column.dtype.kind == "f" and not np.isinf(column.to_numpy()).any():
-        numbers = np.nan_to_num(column.to_numpy())
-    else:
-        if column.dtype.kind == "O":
-            column = plain_numbers(column, name, origin, decimal=decimal, is_certain=is_certain)
-        numbers = column_numbers(column, name, origin, is_constraint=name != "Frequency")
-    return whole_if_possible(numbers)
+def _names(header: Header) -> list[str]:
+    """A name, or "", for each column of the header and of the rows just under it."""
+    names, rows = header.names.cells, [row for row in header.sample if len(row.cells) > 1]
+    # R's write.table starts its header one cell early, above the row names.
+    first = [row.cells.get(header.names.start, "") for row in rows]
+    is_wider = bool(rows) and max(max(row.cells) for row in rows) == max(names) + 1
+    if is_wider and len(names) > 2 and len(set(first)) == len(first) and all(first):
+        count = next((column for column, name in names.items() if named.is_count(name)), None)
+        is_misplaced = count is not None and not any(row.cells.get(count, "0")[0].isdigit() for row in rows)
+        if is_misplaced or all(map(str.isdigit, first)):
+            names = {column + 1: name for column, name in names.items()}
+    return [names.get(column, "") for column in range(max(*names, *(max(row.cells) for row in header.sample)) + 1)]
 
 
-def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
-    is_whole = np.abs(numbers).max(initial=0) < 2**53 and (numbers == np.trunc(numbers)).all()
-    return numbers.astype(np.int64) if is_whole else numbers
+def _sample(header: Header, names: list[str]) -> pd.DataFrame:
+    """The first rows as a frame, without headings, notes and rows of weights, which would blur the columns' roles."""
+    left = min((row.start for row in header.sample if len(row.cells) > 1), default=0)
+    rows = [row for row in header.sample if len(row.cells) > 1 and row.cells != header.names.cells]
+    rows = [row for row in rows if row.start < left + 2 or not is_number(row.cells[row.start])] or rows
+    has_nested_inputs = not any(left - 1 in row.cells for row in rows) and left > 0
+    rows = header.sample if has_nested_inputs or not rows else rows
+    cells = np.array([[row.cells.get(column) for column in range(len(names))] for row in rows], object)
+    return pd.DataFrame(cells, columns=names, dtype=object)
 
 
-def _refuse_faults(grid: Grid, rows: set[int], columns: dict[str, int]) -> None:
-    names = {position: name for name, position in columns.items()}
-    for (row, column), problem in grid.faults.items():
-        if row in rows and column in names:
-            raise InputError(f"{grid.source}, {grid.unit} {row}, column '{names[column]}': {problem}")
+def _candidates(
+    grid: Grid, header: Header, names: list[str], leading: Leading, text: set[int], request: Request, decimal: str
+) -> tuple[pd.DataFrame, Columns, Origin]:
+    """The rows that are candidates, indexed by their numbers."""
+    body = grid.body(header.sample[0].number, inputs=leading.input, text=text, decimal=decimal)
+    if body.shape[1] < len(names):
+        body = body.reindex(columns=range(len(names)))
+    names = names + [""] * (body.shape[1] - len(names))
+    for column in text:
+        body[column] = pd.Series(list(map(str.strip, body[column].tolist())), body.index, dtype=object)
+    by_number = Origin(grid.source, lambda number: f"{grid.unit} {number}")
+    frame, others = margins.split_rows(body, leading, names, by_number)
+    if not len(frame):
+        raise InputError(f"{grid.source} has a header but no candidates.")
+    frame, lines = frame.set_axis(names, axis=1), frame.index
+    frame.attrs["short_names"] = _short_names(header, names)
+    origin = Origin(grid.source, lambda row: by_number.row(lines[row]))
+    columns = assign_columns(frame, request, origin, leading)
+    if len(others):
+        margins.require_harmless(others, frame, columns, by_number)
+    return margins.without_total(frame, columns, by_number), columns, origin
 
 
-def _refuse_unnamed(body: pd.DataFrame, named: set[int], origin: Origin) -> None:
-    """Remarks in the margin are harmless, but a number there is a nameless constraint or a row that has slipped."""
-    for position in body.columns.difference(list(named)):
-        column = body[position]
-        for row in np.flatnonzero(margins.is_filled(column)):
-            if holds_number(cell := column.iloc[row]):
-                problem = (
-                    f"'{cell}' stands in column {position + 1}, which has no name. Name the column, or clear it; "
-                    "a cell that holds the separator, as 0,5 may, needs double quotes around it."
-                )
-                raise origin.error(int(row), problem)
+def _short_names(header: Header, names: list[str]) -> dict[str, str]:
+    """Only those that point to one constraint, and that are not some constraint's long name."""
+    uses = Counter([*header.short_names.values(), *names])
+    return {short: names[column] for column, short in header.short_names.items() if uses[short] == 1}
 
 
-def _refuse_stray_note(
-    words: dict[str, np.ndarray], numbers: dict[str, np.ndarray], lines: np.ndarray, origin: Origin
-) -> None:
-    """A note under the outputs would pass for a candidate that violates nothing."""
-    is_apart = len(lines) > 1 and lines[-1] > lines[-2] + 1
-    if is_apart and not words["Input"][-1] and not any(cells[-1] for cells in numbers.values()):
-        problem = (
-            f"is '{words['Output'][-1]}' a note or a candidate? Remove it if it is a note; "
-            "otherwise remove the empty row above it."
+def _refuse_faults(grid: Grid, header: Header, frame: pd.DataFrame, columns: Columns, used: set[int]) -> None:
+    rows = {header.names.number, *frame.index.tolist()} if grid.faults else ()
+    for (row, column), problem in sorted(grid.faults.items()):
+        if row in rows and column in used:
+            raise InputError(f"{grid.source}, {grid.unit} {row}, column '{columns.names[column]}': {problem}")
+
+
+def _refuse_short_rows(grid: Grid, header: Header, columns: Columns, last: int) -> None:
+    """If every row stops short of the last constraint, the header probably has a cell too many."""
+    if (width := grid.even_width(header.sample[0].number)) is not None and width <= last:
+        raise InputError(
+            f"{grid.source}, {grid.unit} {header.names.number}: every row ends before the column "
+            f"'{columns.names[width]}'. If one of the names {', '.join(list(columns.constraints)[:12])} was cut at a "
+            "comma or semicolon, put it in double quotes. If not, write a 0 in that column."
         )
-        raise origin.error(len(lines) - 1, problem)

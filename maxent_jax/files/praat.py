@@ -1,12 +1,13 @@
-"""Praat's OTGrammar and PairDistribution text files.
+"""Read Praat's OTGrammar and PairDistribution text files, alone or in a Collection.
 
 Such a file is a stream of quoted strings and numbers; all other words, and comments after `!`, are decoration.
 Here it is read as records, each a string with the numbers that follow it.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +15,20 @@ import pandas as pd
 
 from maxent_jax.errors import InputError
 from maxent_jax.files import limits
-from maxent_jax.files.layout import whole_if_possible
-from maxent_jax.tableaux.cells import Origin
-from maxent_jax.tableaux.columns import LEADING
+from maxent_jax.tableaux.cells import Origin, whole_if_possible
+from maxent_jax.tableaux.table import LEADING, RESERVED
 
 _HEADING = re.compile(r'\s*(?:File type *= *)?"?ooTextFile(?: short)?"?\s+(?:Object class *= *)?"?(\w+)(?: \d+)?"?')
-_NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+(?![^\s!])"
+_BARE_START = re.compile(r"\s*(?:<\w+>\s+(?:\S+ *! *leak\s+)?)?\d+[ \t]+(constraints|pairs):?\s+[^,;\n]*\"")
+"""Some learners that borrow Praat's format leave out its heading."""
+_DECIMAL = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
+_NUMBER = rf"{_DECIMAL}(?:%|/{_DECIMAL})?+(?![^\s!])"
 _TOKEN = re.compile(rf'"((?:[^"]|"")*+)"|((?:{_NUMBER}\s*+)++)|![^\n]*+|[^\s=]++')
+_CLASS = re.compile(
+    r"(?:OTGrammar|OTMulti|OTHistory|PairDistribution|Distributions|Strings|Table|TableOfReal)(?: \d+)?"
+)
 _ARROW = " \\-> "
 """Praat's own metrical grammars write a candidate as its overt form, this arrow, and its full structure."""
-_LARGEST_MARK = 32_767
 
 Pairs = dict[tuple[str, str], list[tuple[float, int]]]
 """For each input and output, its weights with their lines."""
@@ -41,8 +46,33 @@ def is_praat(data: bytes) -> bool:
 
 def _praat_class(text: str) -> str | None:
     """The kind of Praat object in the text, if it is one."""
-    heading = _HEADING.match(text)
-    return heading[1] if heading else None
+    if heading := _HEADING.match(text):
+        return heading[1]
+    start = _BARE_START.match(text)
+    return start and ("OTGrammar" if start[1] == "constraints" else "PairDistribution")
+
+
+def _value(number: str) -> float:
+    """Praat also reads 1/3 and 30%."""
+    top, _, bottom = number.replace("%", "/100").partition("/")
+    return float(top) / (float(bottom or 1) or np.nan)
+
+
+def _object(text: str, kind: str, source: str) -> Iterator[_Record] | None:
+    """The records of the one object of this kind, if the text is one or is a Collection that holds one."""
+    if _praat_class(text) != "Collection":
+        return _records(text) if _praat_class(text) == kind else None
+    # In a Collection, an object starts with its class and its name, which the object's first numbers follow.
+    records = list(_records(text))
+    starts = [
+        index for index, record in enumerate(records[:-1]) if _CLASS.fullmatch(record.text) and not record.numbers
+    ]
+    found = [index for index in starts if records[index].text.split()[0] == kind]
+    if len(found) > 1:
+        raise InputError(f"{source} is a Praat Collection with {len(found)} {kind}s. Save the one you mean by itself.")
+    if not found:
+        return None
+    return islice(records, found[0] + 1, next((index for index in starts if index > found[0]), None))
 
 
 def _records(text: str) -> Iterator[_Record]:
@@ -66,16 +96,19 @@ def _count(record: _Record, source: str, what: str) -> int:
 
 
 def read_pairs(text: str, source: str) -> Pairs:
-    if _praat_class(text) != "PairDistribution":
+    if (records := _object(text, "PairDistribution", source)) is None:
         raise InputError(f"{source} is not a Praat PairDistribution text file, which `frequencies` must name.")
-    records = _records(text)
+    return _read_pairs(records, source)
+
+
+def _read_pairs(records: Iterator[_Record], source: str) -> Pairs:
     previous = next(records)
     expected = _count(previous, source, "pairs")
     limits.require(source, expected, limits.CANDIDATES, "candidates")
     pairs: Pairs = defaultdict(list)
     for record in records:
         if record.numbers and not previous.numbers:  # Any further numbers are Jarosz's extra fields.
-            weight = float(record.numbers[0])
+            weight = _value(record.numbers[0])
             if not 0 <= weight < np.inf:
                 raise InputError(f"{source}, line {record.line}: {record.numbers[0]} is no frequency. Give 0 or more.")
             pairs[previous.text, record.text].append((weight, record.line))
@@ -87,12 +120,19 @@ def read_pairs(text: str, source: str) -> Pairs:
     return pairs
 
 
-def grammar_frame(text: str, source: str, pairs: Pairs, pairs_source: str) -> tuple[pd.DataFrame, Origin]:
-    """The tableaux of an OTGrammar, with a Tableau column for its blocks."""
-    if (kind := _praat_class(text)) != "OTGrammar":
+def grammar_frame(text: str, source: str, pairs: Pairs | None, pairs_source: str) -> tuple[pd.DataFrame, Origin]:
+    """The tableaux of an OTGrammar, with a Tableau column for its blocks. A Collection may bring its own pairs."""
+    if (records := _object(text, "OTGrammar", source)) is None:
+        kind = _praat_class(text)
         cure = "Pass it as `frequencies`, beside the OTGrammar" if kind == "PairDistribution" else "Give an OTGrammar"
         raise InputError(f"{source} is a Praat {kind}, which holds no tableaux. {cure}.")
-    names, blocks, inputs, candidates = _read_grammar(text, source)
+    if pairs is None:
+        own = _object(text, "PairDistribution", source)
+        pairs, pairs_source = _read_pairs(own, source) if own else {}, source
+    listed = (
+        len(re.findall(r"^[ \t]*constraint\s*\[\d+\]", text, re.MULTILINE)) if _praat_class(text) == "OTGrammar" else 0
+    )
+    names, blocks, inputs, candidates = _read_grammar(records, listed, source)
     outputs = [candidate.text for candidate in candidates]
     hidden = None
     if all(_ARROW in f"{output} " for output in outputs) and pairs.keys().isdisjoint(zip(inputs, outputs, strict=True)):
@@ -104,15 +144,25 @@ def grammar_frame(text: str, source: str, pairs: Pairs, pairs_source: str) -> tu
         hidden = [f"parse {number}" for number in parse + 1]
     if hidden is not None:
         frame["Hidden"] = pd.Series(hidden, dtype="str")
-    violations = np.array([candidate.numbers for candidate in candidates], float)
+    marks = [candidate.numbers for candidate in candidates]
+    try:
+        violations = np.array(marks, float)
+    except ValueError:
+        violations = np.array([list(map(_value, row)) for row in marks])
+        violations[np.isnan(violations)] = np.inf  # A division by 0, which must not pass for a blank.
     frame = pd.concat([frame, pd.DataFrame(whole_if_possible(violations), columns=names)], axis=1)
+    frame.attrs["constraints"] = names
     lines = [candidate.line for candidate in candidates]
     return frame, Origin(source, lambda row: f"line {lines[row]}")
 
 
-def _read_grammar(text: str, source: str) -> tuple[list[str], list[int], list[str], list[_Record]]:
-    """The constraints, and for each candidate its block, its input and its record."""
-    records = _records(text)
+def _read_grammar(
+    records: Iterator[_Record], listed: int, source: str
+) -> tuple[list[str], list[int], list[str], list[_Record]]:
+    """The constraints, and for each candidate its block, its input and its record.
+
+    `listed` is how many lines are labelled as constraints, or 0 if the file has no such labels.
+    """
 
     def take(what: str) -> _Record:
         if (record := next(records, None)) is None:
@@ -122,10 +172,12 @@ def _read_grammar(text: str, source: str) -> tuple[list[str], list[int], list[st
     last = take("its heading")
     size = _count(last, source, "constraints")
     limits.require(source, size, limits.CONSTRAINTS, "constraints")
+    if listed not in (0, size):
+        raise InputError(f"{source} announces {size} constraints but lists {listed}. Correct the count.")
     names = []
     for _ in range(size):
         last = take("a constraint")
-        if last.text in ("", *LEADING, "Tableau", "Hidden", "Group"):
+        if last.text in ("", *LEADING, *RESERVED):
             raise InputError(f"{source}, line {last.line}: a constraint cannot be named '{last.text}'. Rename it.")
         names.append(last.text)
     blocks, inputs = [], []
@@ -134,7 +186,10 @@ def _read_grammar(text: str, source: str) -> tuple[list[str], list[int], list[st
         heading = take("an input")
         count = _count(heading, source, "candidates")
         if len(heading.numbers) > 1 or not heading.text:
-            raise InputError(f"{source}, line {heading.line}: expected an input and its number of candidates.")
+            raise InputError(
+                f"{source}, line {heading.line}: expected an input and its number of candidates. Check the counts "
+                f"above it, starting with the {size} constraints that the file announces."
+            )
         limits.require(source, count, limits.TABLEAU_CANDIDATES, "candidates in one tableau")
         limits.require(source, len(candidates) + count, limits.CANDIDATES, "candidates")
         limits.require_shape(source, len(candidates) + count, size)
@@ -150,7 +205,8 @@ def _read_grammar(text: str, source: str) -> tuple[list[str], list[int], list[st
             candidates.append(candidate)
     if extra := next(records, None):
         raise InputError(
-            f"{source}, line {extra.line}: '{extra.text}' lies beyond the announced tableaux. Count again."
+            f"{source}, line {extra.line}: '{extra.text}' lies beyond the announced tableaux. Check that count, "
+            f"and the {size} constraints that the file announces."
         )
     if not candidates:
         raise InputError(f"{source} has no candidates.")
@@ -175,50 +231,3 @@ def _frequencies(blocks: list[int], inputs: list[str], outputs: list[str], pairs
             )
             raise InputError(f"{source}, line {entries[0][1]}: output '{pair[1]}' of input '{pair[0]}' {problem}.")
     return np.array([homes[key[1:]][key[0]] for key in zip(blocks, inputs, outputs, strict=True)])
-
-
-def praat_files(frame: pd.DataFrame, tableau: np.ndarray, constraints: tuple[str, ...]) -> tuple[bytes, bytes]:
-    """An OTGrammar and its PairDistribution, from rows in which each tableau is adjacent."""
-    marks = frame[list(constraints)].to_numpy(float)
-    if not constraints:
-        raise InputError("A Praat grammar needs at least one constraint.")
-    if (is_bad := (marks != np.trunc(marks)) | (np.abs(marks) > _LARGEST_MARK)).any():
-        row, column = np.argwhere(is_bad)[0]
-        raise InputError(
-            f"Praat holds only whole numbers of violations up to {_LARGEST_MARK:,}, but '{constraints[column]}' has "
-            f"{marks[row, column]:g} for output '{frame['Output'].iloc[row]}'. Write another format."
-        )
-    outputs = frame["Output"].tolist()
-    candidates = outputs
-    if "Hidden" in frame:
-        if any(_ARROW in f"{output} " for output in outputs):
-            raise InputError(f"In Praat, '{_ARROW.strip()}' leads to the Hidden parse, so no output may contain it.")
-        candidates = [output + _ARROW + parse for output, parse in zip(outputs, frame["Hidden"], strict=True)]
-
-    sizes = Counter(tableau.tolist())
-    grammar = ["<MaximumEntropy>", "0 ! leak", f"{len(constraints)} constraints"]
-    grammar += [f"constraint [{n}]: {_quote(name)} 100 100 1" for n, name in enumerate(constraints, 1)]
-    grammar += ["", "0 fixed rankings", "", f"{len(sizes)} tableaus"]
-    pairs: dict[tuple[int, str], str] = {}
-    written: Counter[int] = Counter()
-    rows = zip(
-        tableau.tolist(), frame["Input"], outputs, candidates, frame["Frequency"], marks.astype(int), strict=True
-    )
-    for block, source, output, candidate, frequency, violations in rows:
-        if not written[block]:
-            grammar.append(f"input [{block + 1}]: {_quote(source)} {sizes[block]}")
-        written[block] += 1
-        numbers = " ".join(map(str, violations.tolist()))
-        grammar.append(f"   candidate [{written[block]}]: {_quote(candidate)} {numbers}")
-        pairs[block, output] = f"{_quote(source)} {_quote(output)} {frequency}"
-    return _file("OTGrammar 2", grammar), _file("PairDistribution", [f"{len(pairs)} pairs", *pairs.values()])
-
-
-def _quote(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
-
-
-def _file(kind: str, lines: list[str]) -> bytes:
-    text = "\n".join(['File type = "ooTextFile"', f'Object class = "{kind}"', "", *lines, ""])
-    # With a byte-order mark, Praat reads the text aright whatever its encoding preferences are.
-    return text.encode("ascii" if text.isascii() else "utf-16")

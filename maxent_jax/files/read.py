@@ -13,9 +13,10 @@ from maxent_jax.files.delimited import TextGrid
 from maxent_jax.files.grid import Grid
 from maxent_jax.files.layout import grid_frame, holds_tableaux
 from maxent_jax.files.text import FilePath, is_workbook, read_bytes, to_utf8
-from maxent_jax.tableaux.check import check_tableaux, labels_suffice
-from maxent_jax.tableaux.columns import LEADING, as_names
-from maxent_jax.tableaux.table import RESERVED, Table
+from maxent_jax.tableaux.cells import whole_if_possible
+from maxent_jax.tableaux.check import check_rows, check_tableaux, labels_suffice
+from maxent_jax.tableaux.columns import Request, assign_columns
+from maxent_jax.tableaux.table import LEADING, RESERVED, Table
 
 
 def read_tableaux(
@@ -28,7 +29,7 @@ def read_tableaux(
     constraints: Iterable[str] | None = None,
     labels: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """Read and check tableaux in maxent.ot, OTSoft, MaxEnt Grammar Tool, hgR, Excel or Praat form.
+    """Read and check tableaux in maxent.ot, OTSoft, hgR, GLaPL, textbook or Praat form, as text or a workbook.
 
     The format is told from the contents, not from the file's name.
 
@@ -46,13 +47,14 @@ def read_tableaux(
         The PairDistribution that goes with a Praat OTGrammar. Without it, all frequencies are 0.
     constraints
         The constraints to read, by long or short name. Other columns are left out, and may hold anything.
+        By default they are all the columns that are not labels or a spreadsheet's calculations.
     labels
         Columns to keep as text, such as the speaker. The result remembers them, in ``attrs["labels"]``.
 
     Returns
     -------
     DataFrame
-        Input, Output and Frequency; any of Tableau, Hidden, Group and `labels`; then the constraints. Blanks are
+        Input, Output and Frequency; any of Tableau, Hidden and Group; other labels; then the constraints. Blanks are
         filled in. A Tableau column is added where the labels alone would lose the file's boundaries.
         OTSoft's short names are in ``attrs["short_names"]``, which maps them to the long ones.
 
@@ -60,14 +62,27 @@ def read_tableaux(
     ------
     InputError
         If the file is unreadable, ambiguous or too large. The message names the place and the cure.
+
+    Warns
+    -----
+    InputWarning
+        If columns that neither `constraints` nor `labels` mentions were set aside.
     """
-    frame, table = _read(path, sheet, encoding, decimal, frequencies, constraints, labels)
-    columns = {"Input": table.inputs, "Output": table.outputs, "Frequency": frame["Frequency"]}
-    columns |= {name: column for name, column in table.extras.items() if name == "Tableau" or name in frame}
-    tableaux = pd.DataFrame(columns | {name: frame[name] for name in table.constraints}, copy=False)
-    tableaux.attrs = frame.attrs
-    if kept := [name for name in table.extras if name not in (*LEADING, *RESERVED)]:
-        tableaux.attrs["labels"] = kept
+    request = Request.of(constraints, labels)
+    table, counts = _read(path, request, sheet, encoding, decimal, frequencies)
+    columns = {"Input": table.inputs, "Output": table.outputs, "Frequency": whole_if_possible(table.frequencies)}
+    columns |= {name: column for name, column in table.extras.items() if name not in LEADING}
+    for name, violations in zip(table.constraints, table.violations.T, strict=True):
+        columns[name] = counts[name] if name in counts else whole_if_possible(violations)
+    tableaux = pd.DataFrame(columns, copy=False)
+    remembered = {
+        "short_names": table.short_names,
+        "labels": [name for name in table.extras if name not in (*LEADING, *RESERVED)],
+        # Without these, a later look at the frame would overrule the caller's choice.
+        "constraints": constraints is not None and list(table.constraints),
+        "left_out": constraints is not None and sorted(table.left_out),
+    }
+    tableaux.attrs = {name: value for name, value in remembered.items() if value}
     return tableaux
 
 
@@ -77,12 +92,16 @@ def otsoft_tableaux_to_df(path: FilePath, *, encoding: str | None = None) -> pd.
 
 
 def load_table(
-    source: pd.DataFrame | FilePath, *, constraints: Iterable[str] | None = None, labels: Iterable[str] = ()
+    source: pd.DataFrame | FilePath,
+    *,
+    constraints: Iterable[str] | None = None,
+    labels: Iterable[str] = (),
+    any_sign: bool = False,
 ) -> Table:
-    """Check tableaux that are given as a DataFrame or as a path."""
+    """Check tableaux that are given as a DataFrame or as a path. The options are those of `check_tableaux`."""
     if isinstance(source, str | os.PathLike):
-        return _read(source, None, None, None, None, constraints, labels)[1]
-    return check_tableaux(source, constraints=constraints, labels=labels)
+        return _read(source, Request.of(constraints, labels, any_sign))[0]
+    return check_tableaux(source, constraints=constraints, labels=labels, any_sign=any_sign)
 
 
 def open_file(
@@ -91,47 +110,47 @@ def open_file(
     """A workbook's sheet as a grid, or any other file as UTF-8."""
     data = read_bytes(path)
     if is_workbook(data):
-        from maxent_jax.files.workbook import sheet_grid  # openpyxl is slow to import.
+        from maxent_jax.files.sheets import sheet_grid  # openpyxl is slow to import.
 
         return sheet_grid(data, str(path), sheet, is_wanted)
     if sheet is not None:
-        raise InputError(f"{path} is not an Excel workbook, so it has no sheet {sheet!r}. Leave `sheet` out.")
+        raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}. Leave `sheet` out.")
     return to_utf8(data, str(path), encoding)
 
 
 def _read(
     path: FilePath,
-    sheet: str | int | None,
-    encoding: str | None,
-    decimal: str | None,
-    frequencies: FilePath | None,
-    constraints: Iterable[str] | None,
-    labels: Iterable[str],
-) -> tuple[pd.DataFrame, Table]:
+    request: Request,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    frequencies: FilePath | None = None,
+) -> tuple[Table, dict[str, pd.Series]]:
+    """The table, and those constraints that the file gave as integers, which saves converting them back."""
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal` must be '.' or ',', not {decimal!r}.")
-    source, labels = str(path), as_names(labels)
-    constraints = None if constraints is None else as_names(constraints)
+    source = str(path)
     contents = open_file(path, sheet, encoding, holds_tableaux)
     if isinstance(contents, bytes) and praat.is_praat(contents):
-        pairs = {}
+        pairs = None
         if frequencies is not None:
             text = to_utf8(read_bytes(frequencies), str(frequencies), encoding).decode()
             pairs = praat.read_pairs(text, str(frequencies))
         frame, origin = praat.grammar_frame(contents.decode(), source, pairs, str(frequencies))
-        table = check_tableaux(frame, constraints=constraints, labels=labels, origin=origin)
-        if "Tableau" not in labels and labels_suffice(table):
+        table = check_rows(frame, assign_columns(frame, request, origin), request, origin)
+        if "Tableau" not in request.labels and labels_suffice(table):
             table = replace(table, extras={name: cells for name, cells in table.extras.items() if name != "Tableau"})
-        return frame, table
+        return table, {}
     if frequencies is not None:
         raise InputError(f"{path} is not a Praat OTGrammar, and has its own frequencies. Leave `frequencies` out.")
 
     grid = TextGrid(contents, source) if isinstance(contents, bytes) else contents
-    frame, origin = grid_frame(grid, constraints=constraints, labels=labels, decimal=decimal)
+    frame, columns, origin = grid_frame(grid, request, decimal)
     limits.require(source, len(frame), limits.CANDIDATES, "candidates")
-
-    table = check_tableaux(frame, constraints=constraints, labels=labels, origin=origin)
+    limits.require(source, len(columns.constraints), limits.CONSTRAINTS, "constraints")
+    table = check_rows(frame, columns, request, origin)
     limits.require(
         source, int(np.bincount(table.tableau).max()), limits.TABLEAU_CANDIDATES, "candidates in one tableau"
     )
-    return frame, table
+    cells = {name: frame.iloc[:, column] for name, column in columns.constraints.items()}
+    return table, {name: column for name, column in cells.items() if column.dtype == np.int64}

@@ -11,9 +11,12 @@ from maxent_jax.files import limits
 
 FilePath = str | os.PathLike[str]
 
+_R_CURE = "not tableaux. In R, load it and save the tableaux with write.csv(tableaux, 'tableaux.csv', na = '')"
 _UNREADABLE = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as .xlsx or CSV, with no password",
-    b"ooBinaryFile": "a binary Praat file. In Praat, choose 'Save as text file'",
+    (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0"): f"R data, {_R_CURE}",
+    (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ"): f"R data or another compressed file, {_R_CURE}. Unpack any other kind",
+    (b"ooBinaryFile",): "a binary Praat file. In Praat, choose 'Save as text file'",
+    (b"%PDF", b"{\\rtf"): "a formatted document. Copy the tableaux into a spreadsheet, or save them as plain text",
 }
 
 
@@ -37,23 +40,23 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def is_workbook(data: bytes) -> bool:
-    return data.startswith(b"PK\x03\x04")
+    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
 def to_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
     """Valid UTF-8 with plain line ends. A byte-order mark says what `data` is in; failing that, `encoding` does."""
     name = encoding or "utf-8"
     try:
-        "a".encode(name)  # Refuses codecs that are not for text.
-    except (LookupError, UnicodeError):
-        raise InputError(f"Unknown encoding '{name}'. Try 'utf-8', 'cp1252', 'mac-roman' or 'utf-16-le'.") from None
-    cure = "Save it as UTF-8, or name its encoding, as in encoding='cp1252' (Windows) or encoding='mac-roman'."
-    try:
-        text, used = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")
-        data = data.removeprefix(codecs.BOM_UTF8) if used.name == "utf-8" else text.encode()
+        "a".encode(name)  # Refuses the codecs that are not for text.
+        data = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")[0].encode()
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"{source}, line {line}: the text is not {getattr(error, 'encoding', name)}. {cure}") from None
+        raise InputError(
+            f"{source}, line {line}: the text is not {getattr(error, 'encoding', name)}. Save it as UTF-8, or name "
+            "its encoding, as in encoding='cp1252' (Windows) or encoding='mac-roman'."
+        ) from None
+    except LookupError:
+        raise InputError(f"Unknown encoding '{name}'. Try 'utf-8', 'cp1252', 'mac-roman' or 'utf-16-le'.") from None
     if b"\0" in data:
         raise InputError(
             f"{source} holds null characters, so it is not plain text. "

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import InputError
-from maxent_jax.files import praat
 from maxent_jax.files.atomic import write_atomically, write_together
 from maxent_jax.files.formulas import csv_text
-from maxent_jax.files.layout import whole_if_possible
+from maxent_jax.files.praat_writer import praat_files
 from maxent_jax.files.read import load_table
 from maxent_jax.files.text import FilePath
+from maxent_jax.tableaux.cells import whole_if_possible
 from maxent_jax.tableaux.check import check_tableaux
-from maxent_jax.tableaux.columns import LEADING
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.table import LEADING, RESERVED, Table
 
 FORMATS = ("csv", "otsoft", "excel", "praat")
 _SUFFIXES = {".csv": "csv", ".txt": "otsoft", ".xlsx": "excel", ".otgrammar": "praat"}
@@ -67,9 +66,9 @@ def write_tableaux(
 
         write_atomically(path, workbook_bytes(frame))
     elif kind == "otsoft":
-        write_atomically(path, _otsoft_text(*_in_blocks(frame, table, "OTSoft", ["Tableau"]), table).encode())
+        write_atomically(path, _otsoft_text(*_in_blocks(frame, table, "OTSoft"), table).encode())
     else:
-        grammar, pairs = praat.praat_files(*_in_blocks(frame, table, "Praat", ["Tableau", "Hidden"]), table.constraints)
+        grammar, pairs = praat_files(*_in_blocks(frame, table, "Praat"), table.constraints)
         write_together({path: grammar, _pairs_path(path, frequencies): pairs})
 
 
@@ -110,10 +109,11 @@ def _plain_frame(table: Table) -> pd.DataFrame:
     return pd.DataFrame(dict(zip(names, [inputs, outputs, frequencies, *others, *violations], strict=True)))
 
 
-def _in_blocks(frame: pd.DataFrame, table: Table, name: str, allowed: list[str]) -> tuple[pd.DataFrame, np.ndarray]:
+def _in_blocks(frame: pd.DataFrame, table: Table, name: str) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows with each tableau adjacent, and their tableaux, for a format that has an input for each block."""
-    if lost := [column for column in table.extras if column not in (*allowed, *LEADING)]:
-        raise InputError(f"{name} files have no place for the column '{lost[0]}'. Drop it, or write CSV or Excel.")
+    if lost := [column for column in table.extras if column not in ("Tableau", *LEADING)]:
+        cure = "Write" if lost[0] in RESERVED else "Leave it out by listing the constraints in `constraints`, or write"
+        raise InputError(f"{name} files have no place for the column '{lost[0]}'. {cure} CSV or Excel.")
     order = np.argsort(table.tableau, kind="stable")
     frame, tableau = frame.iloc[order], table.tableau[order]
     inputs = frame["Input"].to_numpy(object)

@@ -15,6 +15,12 @@ _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _PLAIN = str.maketrans("−－．＊０１２３４５６７８９", "--.*0123456789")
 _MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
 
+SPREADSHEET_ERRORS = frozenset(
+    {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "Err:501", "Err:508", "Err:509", "Err:510"}
+    | {"#NOM?", "#NOME?", "#¿NOMBRE?", "#NAAM?", "#NAMN?", "#NAVN?", "#NAZWA?", "#NIMI?", "#NÉV?", "#AD?", "#ИМЯ?"}
+)
+"""What Excel, in several languages, and LibreOffice leave of a label such as -ed or +voi that they took for a formula."""
+
 
 class Origin(NamedTuple):
     """Where rows came from, so that a message can point at one."""
@@ -73,7 +79,8 @@ def text_number(text: str) -> float:
     return float(text.count("*")) if _MARKS.fullmatch(text) else np.nan
 
 
-def _number(cell: object, allow_marks: bool) -> float:
+def cell_number(cell: object, allow_marks: bool) -> float:
+    """The number in a cell of any type, or NaN."""
     if isinstance(cell, str):
         return text_number(cell) if allow_marks or "*" not in cell else np.nan
     if isinstance(cell, complex | np.complexfloating | np.datetime64 | np.timedelta64):
@@ -90,14 +97,16 @@ def column_numbers(column: pd.Series, name: str, origin: Origin, *, is_constrain
         codes, distinct = column.array.factorize()
     except TypeError:  # Cells such as lists cannot be hashed.
         codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-    numbers = np.array([*(_number(cell, is_constraint) for cell in distinct), 0.0])[codes]
+    numbers = np.array([*(cell_number(cell, is_constraint) for cell in distinct), 0.0])[codes]
     if not (is_finite := np.isfinite(numbers)).all():
         row = int(is_finite.argmin())
         problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0."
         if is_constraint:
-            problem += (
-                " If this column is not a constraint, name it Group, list it in `labels` when reading the file, "
-                "or list the constraints in `constraints`."
-            )
+            problem += " If this column is not a constraint, list it in `labels`."
         raise origin.error(row, problem, name)
     return numbers
+
+
+def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
+    is_whole = np.abs(numbers).max(initial=0) < 2**53 and (numbers == np.trunc(numbers)).all()
+    return numbers.astype(np.int64) if is_whole else numbers

@@ -9,12 +9,23 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from maxent_jax.errors import InputError
+from maxent_jax.errors import InputError, InputWarning, warn
 from maxent_jax.tableaux import competition
-from maxent_jax.tableaux.cells import Origin, column_numbers, frame_origin, label_codes, last_written
-from maxent_jax.tableaux.columns import Columns, as_names, assign_columns, left_out
+from maxent_jax.tableaux.cells import (
+    SPREADSHEET_ERRORS,
+    Origin,
+    column_numbers,
+    frame_origin,
+    label_codes,
+    last_written,
+)
+from maxent_jax.tableaux.columns import Columns, Request, assign_columns
+from maxent_jax.tableaux.contents import Contents
+from maxent_jax.tableaux.leading import NOTHING_COMPETES, not_tableaux
 from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.vocabulary import is_subject
 
+BLANK_OUTPUT = "the output is blank. Remove the row if it is not a candidate, or write a null output as ∅."
 _FEW_ROWS = 200
 
 
@@ -23,21 +34,21 @@ def check_tableaux(
     *,
     constraints: Iterable[str] | None = None,
     labels: Iterable[str] = (),
-    origin: Origin | None = None,
+    any_sign: bool = False,
 ) -> Table:
     """Check tableaux and work out which rows compete. The frame is left as it is.
 
     Parameters
     ----------
     frame
-        Input, output and frequency, whatever their names, then constraints and any of Tableau, Hidden and Group.
+        A row for each candidate. `maxent_jax.tableaux.columns` has the rules for its columns.
     constraints
-        The columns to use as constraints, in this order, by long or short name. By default, all the others.
+        The columns to use as constraints, in this order, by long or short name.
     labels
-        Further columns that hold labels, such as the speaker. They are never constraints, and nor are those in
+        Columns that hold labels, such as the speaker. They are never constraints, and nor are those in
         ``frame.attrs["labels"]``.
-    origin
-        How messages name a row. By default they use the frame's index.
+    any_sign
+        Accept violations that are all 0 or negative, which make sense only if weights may be negative.
 
     Raises
     ------
@@ -48,28 +59,25 @@ def check_tableaux(
         cure = "Give the data first; a model or other result does not stand for them."
         cure = "Call it, with () after its name." if callable(frame) else cure
         raise InputError(f"Tableaux must be a DataFrame or the path of a file, not {type(frame).__name__}. {cure}")
-    origin = origin or frame_origin(frame)
-    names = list(map(str, frame.columns.tolist()))
-    short_names = frame.attrs.get("short_names", {})
-    constraints = None if constraints is None else as_names(constraints)
-    remembered = [name for name in frame.attrs.get("labels", ()) if name in names and name not in (constraints or ())]
-    labels = [*as_names(labels), *remembered]
-    columns = assign_columns(names, origin, constraints=constraints, labels=labels, short_names=short_names)
     if not len(frame):
-        raise origin.general_error("The tableaux have no rows. Give one row for each candidate.")
+        raise InputError("The tableaux have no rows. Give one row for each candidate.")
+    request = Request.of(constraints, labels, any_sign)
+    origin = frame_origin(frame)
+    return check_rows(frame, assign_columns(frame, request, origin), request, origin)
 
-    inputs, input_codes, is_written = _filled(frame.iloc[:, 0], origin)
-    outputs = frame.iloc[:, 1]
+
+def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: Origin) -> Table:
+    """Check the cells of a frame whose columns have their roles, and tell the user of any that were set aside."""
+    names, leading = columns.names, columns.leading
+    inputs, input_codes, is_written = _filled(frame.iloc[:, leading.input], origin)
+    outputs = frame.iloc[:, leading.output]
     # Outputs are many. Unless they have parses, a stray space in one can at worst make a copy unrecognised and refused.
-    output_codes = _codes(outputs, origin, is_exact="Hidden" not in columns.reserved)
+    output_codes = _codes(outputs, origin, is_exact="Hidden" not in leading.reserved)
     if output_codes.min() < 0:
-        problem = "the output is blank. Remove the row if it is not a candidate, or write a null output as ∅."
-        raise origin.error(int(output_codes.argmin()), problem, names[1])
-    numbers = _numbers(frame, [2, *columns.constraints.values()], names, origin)
+        raise origin.error(int(output_codes.argmin()), BLANK_OUTPUT, names[leading.output])
+    numbers = _numbers(frame, [leading.frequency, *columns.constraints.values()], names, origin)
     frequencies, violations = numbers[:, 0], numbers[:, 1:]
-    if frequencies.min() < 0:
-        row = int((frequencies < 0).argmax())
-        raise origin.error(row, f"the frequency {frequencies[row]:.15g} is negative. Give 0 or more.", names[2])
+    _refuse_negative(frequencies, names[leading.frequency], origin)
 
     extras, codes = _label_columns(frame, columns, inputs, input_codes, origin)
     hidden = codes.pop("Hidden", None)
@@ -93,6 +101,15 @@ def check_tableaux(
     if competition.has_repeats(tableau, candidates):
         tableau = competition.split_copies(tableau, is_explicit, candidates, list(codes.values()), violations, refuse)
 
+    if varying := [name for name in columns.numbered if _varies(extras[name], codes[name], tableau)]:
+        return check_rows(frame, _as_constraints(columns, varying), request, origin)
+    if tableau.max() + 1 == len(tableau):
+        raise not_tableaux(Contents(frame), origin, NOTHING_COMPETES)
+    if not request.any_sign:
+        _refuse_rewards(violations, origin)
+    if columns.scale is not None:
+        frequencies = frequencies * _scales(frame.iloc[:, columns.scale], frequencies, tableau, origin)
+
     first_parse = None
     if hidden is not None and competition.has_repeats(tableau, output_codes):
         first_parse = competition.first_rows(competition.combine(tableau, output_codes))
@@ -103,25 +120,90 @@ def check_tableaux(
                 f"here but {frequencies[first_parse[row]]:.15g} on {origin.row(int(first_parse[row]))}. "
                 "Repeat an output's whole frequency on each of its parses."
             )
-            raise origin.error(row, problem, names[2])
+            raise origin.error(row, problem, names[leading.frequency])
 
+    # With `constraints`, labels that no one asked for help to tell tableaux apart, and are then left out.
+    kept = {*leading.reserved, *columns.labels, *frame.attrs.get("labels", ())}
+    dropped = [] if request.constraints is None else [name for name in extras if name not in kept]
+    short_names = frame.attrs.get("short_names", {})
     table = Table(
         inputs=inputs.copy(),
         outputs=outputs.copy(),
-        extras=extras,
+        extras={name: column for name, column in extras.items() if name not in dropped},
         frequencies=frequencies.copy(),
         violations=violations,
         constraints=tuple(columns.constraints),
         short_names={short: long for short, long in short_names.items() if long in columns.constraints},
         tableau=tableau,
         first_parse=first_parse,
-        left_out=frozenset(frame.attrs.get("left_out", ())).union(left_out(names, columns, short_names))
-        - {*columns.constraints},
+        left_out=_left_out(frame, columns, kept),
     )
-    if "Tableau" not in extras and not is_written.all() and tableau.max() > input_codes.max():
-        # Filling in the inputs must not lose the boundaries, since results are made from the filled rows.
+    if columns.set_aside:
+        warn(_notice(columns.set_aside, origin), InputWarning)
+    if "Tableau" not in extras and (dropped or not is_written.all()) and tableau.max() > input_codes.max():
+        # Results are made from the filled rows and the kept labels, which must not lose the boundaries.
         return table if labels_suffice(table) else _with_ids(table)
     return table
+
+
+def _notice(names: list[str], origin: Origin) -> str:
+    shown = ", ".join(f"'{name}'" for name in names[:12]) + (", ..." if len(names) > 12 else "")
+    text = f"Set aside as not constraints: {shown}. To choose the columns yourself, give `constraints` or `labels`."
+    return " ".join(str(origin.general_error(text)).splitlines())
+
+
+def _left_out(frame: pd.DataFrame, columns: Columns, labels: set[str]) -> frozenset[str]:
+    roles = {*columns.leading[:3], *columns.leading.reserved.values(), *columns.constraints.values()}
+    unused = {name for column, name in enumerate(columns.names) if name and column not in roles} - labels
+    unused |= {short for short, long in frame.attrs.get("short_names", {}).items() if long in unused}
+    return frozenset(unused.union(frame.attrs.get("left_out", ())).difference(columns.constraints))
+
+
+def _varies(column: pd.Series, codes: np.ndarray, tableau: np.ndarray) -> bool:
+    """Whether a numbered label differs within a tableau. `codes` are filled in below each written cell."""
+    is_blank = label_codes(column) < 0
+    if is_blank.any() and (codes.min() < 0 or (is_subject(str(column.name)) and codes.max() == 0)):
+        return True  # The blanks are zeros, not repeats.
+    return bool((codes != codes[competition.first_rows(tableau)]).any())
+
+
+def _as_constraints(columns: Columns, names: list[str]) -> Columns:
+    constraints = columns.constraints | {name: columns.found_labels[name] for name in names}
+    return columns._replace(
+        constraints=dict(sorted(constraints.items(), key=lambda item: item[1])),
+        found_labels={name: column for name, column in columns.found_labels.items() if name not in names},
+        numbered=[name for name in columns.numbered if name not in names],
+        set_aside=[name for name in columns.set_aside if name not in names],
+    )
+
+
+def _refuse_negative(frequencies: np.ndarray, name: str, origin: Origin) -> None:
+    if frequencies.min() < 0:
+        row = int((frequencies < 0).argmax())
+        raise origin.error(row, f"the frequency {frequencies[row]:.15g} is negative. Give 0 or more.", name)
+
+
+def _refuse_rewards(violations: np.ndarray, origin: Origin) -> None:
+    """One constraint may be a reward, but several with no penalty among them are violations with the sign reversed."""
+    if not (violations[:_FEW_ROWS] > 0).any() and not (violations > 0).any() and violations.any(0).sum() > 1:
+        raise origin.general_error(
+            "Every violation is 0 or negative, as Harmonic Grammar writes them, but here a negative number is a "
+            "reward. Take the minus signs off, so that each cell counts violations."
+        )
+
+
+def _scales(column: pd.Series, frequencies: np.ndarray, tableau: np.ndarray, origin: Origin) -> np.ndarray:
+    """For each row, how often its tableau occurs. That may be written on every row of the tableau, or on one."""
+    name = str(column.name)
+    numbers, is_written = column_numbers(column, name, origin), _codes(column, origin) >= 0
+    _refuse_negative(numbers, name, origin)
+    scales = np.full(tableau.max() + 1, np.nan)
+    scales[tableau[is_written]] = numbers[is_written]
+    scales = scales[tableau]
+    if (is_bad := np.where(is_written, numbers != scales, np.isnan(scales) & (frequencies > 0))).any():
+        problem = "this says how often the tableau occurs, so give each tableau one number."
+        raise origin.error(int(is_bad.argmax()), problem, name)
+    return np.nan_to_num(scales)
 
 
 def labels_suffice(table: Table) -> bool:
@@ -143,11 +225,19 @@ def _with_ids(table: Table) -> Table:
     return replace(table, extras={"Tableau": ids, **table.extras})
 
 
-def _codes(column: pd.Series, origin: Origin, *, is_exact: bool = False) -> np.ndarray:
+def _codes(column: pd.Series, origin: Origin, *, is_exact: bool = False, is_candidate_label: bool = True) -> np.ndarray:
     try:
-        return label_codes(column, is_exact=is_exact)
+        codes = label_codes(column, is_exact=is_exact)
     except TypeError:
         raise origin.general_error(f"Column '{column.name}' must hold labels, not lists or the like.") from None
+    if is_candidate_label and not SPREADSHEET_ERRORS.isdisjoint(np.asarray(column.array).tolist()):
+        row = int(column.isin(SPREADSHEET_ERRORS).to_numpy().argmax())
+        problem = (
+            f"a spreadsheet took this label for a formula, and left {column.iloc[row]} in its place. "
+            "Format the column as Text, and type the label again."
+        )
+        raise origin.error(row, problem, str(column.name))
+    return codes
 
 
 def _take(column: pd.Series, rows: np.ndarray) -> pd.Series:
@@ -169,11 +259,11 @@ def _filled(column: pd.Series, origin: Origin) -> tuple[pd.Series, np.ndarray, n
 def _label_columns(
     frame: pd.DataFrame, columns: Columns, inputs: pd.Series, input_codes: np.ndarray, origin: Origin
 ) -> tuple[dict[str, pd.Series], dict[str, np.ndarray]]:
-    """The reserved and asked-for columns by name, and the codes of those that bear on which rows compete."""
+    """The reserved and label columns by name, and the codes of those that bear on which rows compete."""
     extras: dict[str, pd.Series] = {}
     codes: dict[str, np.ndarray] = {}
-    seen: dict[int, pd.Series] = {0: inputs}
-    for name, position in (columns.reserved | columns.labels).items():
+    seen: dict[int, pd.Series] = {columns.leading.input: inputs}
+    for name, position in (columns.leading.reserved | columns.labels | columns.found_labels).items():
         if position not in seen:
             column = frame.iloc[:, position]
             if name == "Tableau":
@@ -182,22 +272,23 @@ def _label_columns(
                 codes[name] = _codes(column, origin)
             else:
                 # A speaker may be written once for a tableau, but a tableau with none belongs to no one.
-                group = _codes(column, origin)
+                group = _codes(column, origin, is_candidate_label=name == "Group")
                 above = last_written((group >= 0) | (np.diff(input_codes, prepend=-1) != 0))
-                column, codes[name] = _take(column, above), group[above]
-                if position in columns.labels.values() and codes[name].min() < 0:
-                    raise origin.error(int(codes[name].argmin()), "the cell is blank. Give each tableau a value.", name)
+                codes[name] = group[above]
+                if name not in columns.found_labels:  # These may be remarks, which belong to one row.
+                    column = _take(column, above)
             seen[position] = column
         extras[name] = seen[position]
     return extras, codes
 
 
 def _numbers(frame: pd.DataFrame, positions: list[int], names: list[str], origin: Origin) -> np.ndarray:
-    """The given columns as finite floats, with blanks as 0."""
+    """The frequency and then the constraints, as finite floats, with blanks as 0."""
     dtypes = set(frame.dtypes.to_numpy()[positions])
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        is_run = positions == list(range(2, 2 + len(positions)))
-        picked = slice(2, 2 + len(positions)) if is_run else positions
+        first = positions[0]
+        is_run = positions == list(range(first, first + len(positions)))
+        picked = slice(first, first + len(positions)) if is_run else positions
         if len(frame) < _FEW_ROWS:  # Slicing a frame costs more for each column than boxing this many numbers.
             numbers = frame.to_numpy(object)[:, picked].astype(np.float64)
         else:
@@ -208,7 +299,7 @@ def _numbers(frame: pd.DataFrame, positions: list[int], names: list[str], origin
             return np.where(np.isnan(numbers), 0.0, numbers)
     return np.array(
         [
-            column_numbers(frame.iloc[:, position], names[position], origin, is_constraint=position > 2)
+            column_numbers(frame.iloc[:, position], names[position], origin, is_constraint=position != positions[0])
             for position in positions
         ]
     ).T

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from maxent_jax.errors import InputError
+from maxent_jax.tableaux.cells import label_codes
+
+LEADING = ("Input", "Output", "Frequency")
 RESERVED = ("Tableau", "Hidden", "Group")
 
 
@@ -21,9 +25,9 @@ class Table:
     """Each row's input, with blanks filled from above."""
     outputs: pd.Series
     extras: Mapping[str, pd.Series]
-    """The reserved columns that the frame has, and any other label column that was asked for."""
+    """The reserved columns that the frame has, and its other label columns. These may have blanks."""
     frequencies: np.ndarray
-    """As written: an output's frequency is repeated on each of its parses."""
+    """As written, times any tab.prob. An output's frequency is repeated on each of its parses."""
     violations: np.ndarray
     """Floats, (row, constraint), in either memory order."""
     constraints: tuple[str, ...]
@@ -34,7 +38,7 @@ class Table:
     first_parse: np.ndarray | None
     """The first row of the same tableau with the same output, or None if no output has several parses."""
     left_out: frozenset[str] = frozenset()
-    """The long and short names of the columns that `constraints=` did not pick."""
+    """The long and short names of the columns that were set aside, or that `constraints=` did not pick."""
 
     @property
     def counts(self) -> np.ndarray:
@@ -42,3 +46,11 @@ class Table:
         if self.first_parse is None:
             return self.frequencies
         return np.where(self.first_parse == np.arange(len(self.frequencies)), self.frequencies, 0.0)
+
+    def complete_label(self, name: str) -> pd.Series:
+        """A label column that must have a value in every row, as one that groups the observations must."""
+        column = self.extras[name]
+        if (is_blank := label_codes(column) < 0).any():
+            source = self.inputs.iloc[int(is_blank.argmax())]
+            raise InputError(f"Column '{name}' is blank for input '{source}'. Give each tableau a value.")
+        return column
