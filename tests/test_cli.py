@@ -113,7 +113,8 @@ def test_result_files_are_what_their_names_say(run):
 def test_a_speaker_column_is_a_label_in_every_command(run, table):
     tableaux = mx.datasets.french_onsets()
     pd.concat([tableaux.assign(Speaker=name) for name in "ab"]).to_csv("two.csv", index=False)
-    assert "--labels" in run("fit two.csv", status=2).err
+    with warnings.catch_warnings(action="always"):
+        assert "Set aside as not constraints: 'Speaker'" in run("fit two.csv").err
     assert table("fit two.csv --labels Speaker")["weight"][0] == approx(0.959, abs=1e-3)
     assert table("simulate two.csv --labels Speaker -n 20").columns.tolist() == tableaux.columns[3:].tolist()
     assert table("predict two.csv --labels Speaker --weights 1")["Speaker"].tolist() == ["a"] * 8 + ["b"] * 8

@@ -68,7 +68,7 @@ class TextGrid(Grid):
 
     def even_width(self, first: int) -> int | None:
         widths = self._widths[self._filled[self._numbers[self._filled] >= first]]
-        return int(widths[0]) if self._separator != "\t" and not np.ptp(widths) else None
+        return None if self._separator == "\t" or np.ptp(widths) else int(widths[0])
 
     def body(self, first: int, *, inputs: int, text: Collection[int], decimal: str) -> pd.DataFrame:
         kept = self._filled[self._numbers[self._filled] >= first]

@@ -1,7 +1,7 @@
 """A sheet of cells, whether it came from text or from a workbook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ class Grid(ABC):
     """Whether labels may carry an apostrophe against being run as formulas."""
     faults: Mapping[tuple[int, int], str] = MappingProxyType({})
     """By row number and column, the cells that must not be used, and why."""
+    merges: Sequence[tuple[int, int, int, int]] = ()
+    """The top row, left column, bottom row and right column of each merged cell."""
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
@@ -51,7 +53,7 @@ class Grid(ABC):
         """
 
     def even_width(self, first: int) -> int | None:
-        """How many cells each row has from number `first` on, if names could be cut at a separator and all agree."""
+        """How many cells each row from number `first` on has, if all agree and a name could hold the separator."""
         return None
 
 
@@ -66,7 +68,6 @@ class CellGrid(Grid):
         self.cells: dict[int, dict[int, object]] = {}
         """By row number and column."""
         self.merges: list[tuple[int, int, int, int]] = []
-        """The top row, left column, bottom row and right column of each merged cell."""
 
     def rows(self) -> Iterator[Row]:
         for number, cells in sorted(self.cells.items()):

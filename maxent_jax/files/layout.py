@@ -83,10 +83,10 @@ def _with_header(grid: Grid) -> tuple[Grid, Header]:
         head = list(islice(grid.rows(), HEAD_ROWS))
     if header := find_header(head):
         return grid, header
-    start = ", ".join(islice(head[0].cells.values(), 8))[:100]
+    start = ", ".join(islice(max((row.cells for row in head[:10]), key=len).values(), 8))[:100]
     raise InputError(
         f"{grid.source} does not look like tableaux: it has no header with candidates and their numbers under it. "
-        f"It starts with: {start}. Tableaux have a header that names the input, the output, the frequency and each "
+        f"Its first full row has: {start}. Tableaux have a header that names the input, the output, the frequency and each "
         "constraint, separated by commas, tabs or semicolons, and then a row for each candidate."
     )
 

@@ -1,4 +1,8 @@
-"""Tell candidates from the rows around them. A candidate has an output; the rest are checked before they are dropped."""
+"""Tell candidates from what people type around them: headings, further headers, weights, totals and notes.
+
+A candidate has an output. Any other row is dropped, unless it could be a damaged candidate.
+Frames here are indexed by row number, which is also what `origin` takes.
+"""
 
 import math
 import re
@@ -7,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.files.grid import cell_text
+from maxent_jax.files.nested import flatten
 from maxent_jax.files.numerals import holds_number, is_number
 from maxent_jax.tableaux.cells import Origin, last_written
 from maxent_jax.tableaux.check import BLANK_OUTPUT
@@ -19,157 +24,138 @@ END = re.compile(r"\[end of tableaux\]|\|weights\| after", re.IGNORECASE)
 _CAPTION = re.compile(r"((grand )?totals?|sums?|Σ|weights?|w|mu|sigma|mean|priors?):?", re.IGNORECASE)
 # An output could be the word "total", "sum" or "weight", but hardly with a capital or a colon.
 _TOTAL_AS_OUTPUT = re.compile(r"((Grand [Tt]|T)otals?|(GRAND )?TOTALS?|Sum|SUM):?|total:")
-_WEIGHTS_AS_OUTPUT = ["Weight", "Weights", "weights", "Weight:", "Weights:", "weight:", "weights:"]
+WEIGHT_CAPTIONS = ("Weight", "Weights", "weights", "Weight:", "Weights:", "weight:", "weights:")
 _LAST_ROWS = 100
 
 
 def split_rows(
     body: pd.DataFrame, leading: Leading, names: list[str], origin: Origin
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The candidates, and the rows among them that have no output. `origin` takes a row's number."""
+    """The candidates, and the other rows that `require_harmless` should look at."""
+    if (is_blank := body[leading.output].to_numpy() == "").any():
+        ends = (number for number, text in body[leading.input][is_blank].items() if END.match(text))
+        body = body[body.index < next(ends, math.inf)]
+    # Further headers, weights and headings have no frequency, so a column of integers rules them out.
+    has_gaps = body[leading.frequency].dtype.kind != "i"
+    others = [body.iloc[:0]]
+    if has_gaps and (is_caption := _captions(body, leading, names)).any():
+        body, others = body[~is_caption], [body[is_caption]]
+    if is_blank.any():
+        body = flatten(body, leading, origin)
+        is_blank = body[leading.output].to_numpy() == ""
+        body, others = body[~is_blank], [*others, body[is_blank]]
+    if has_gaps and (is_heading := _headings(body, leading)).any():
+        body = body[~is_heading]
+    return body.iloc[: _first_footnote(body, leading)], pd.concat(others).sort_index()
+
+
+def _captions(body: pd.DataFrame, leading: Leading, names: list[str]) -> np.ndarray:
+    """The rows that repeat the header, or have the word Weights for an output."""
+    is_caption = np.array(body[leading.output].isin(filter(None, [names[leading.output], *WEIGHT_CAPTIONS])))
+    for row in np.flatnonzero(is_caption):
+        source, frequency = body[leading.input].iloc[row], body[leading.frequency].iloc[row]
+        is_caption[row] = source in ("", names[leading.input]) and not holds_number(frequency)
+    return is_caption
+
+
+def _headings(body: pd.DataFrame, leading: Leading) -> np.ndarray:
+    """Headings of several cells. They are the only rows without a frequency, hold no number, and compete with none."""
+    frequencies = body[leading.frequency]
+    is_blank = np.array(frequencies.isna())
+    if frequencies.dtype.kind == "O":
+        is_blank |= ~np.isfinite(Contents(frequencies.to_frame()).numbers(0))
+    if not 0 < is_blank.sum() < len(body) / 2:
+        return np.zeros(len(body), bool)
+    written = body[leading.input].to_numpy()
+    inputs = written[last_written(written != "")]
+    is_lone = (inputs != np.append(inputs[1:], "")) & (written != "")
+    if not is_lone[is_blank].all() or not {*inputs[is_blank]}.isdisjoint(inputs[~is_blank]):
+        return np.zeros(len(body), bool)
+    rest = body[is_blank].drop(columns=[*leading[:2], *leading.row_names]).to_numpy(object)
+    # Words in every column are a second header, perhaps with other constraints, which must not pass unseen.
+    is_header = any(sum(map(is_word, cells)) > max(1, len(cells) / 2) for cells in rest)
+    return is_blank & (not is_header and not any(map(holds_number, rest.ravel())))
+
+
+def _first_footnote(body: pd.DataFrame, leading: Leading) -> int:
+    """Where the last rows start to stand apart and hold prose, or a caption and its figure."""
     inputs, outputs = body[leading.input].to_numpy(), body[leading.output].to_numpy()
-    has_output = outputs != ""
-    if (
-        ends := [row for row in np.flatnonzero(~has_output & (inputs != "")) if END.match(inputs[row])]
-        if not has_output.all()
-        else []
-    ):
-        return split_rows(body.iloc[: ends[0]], leading, names, origin)
-    if not has_output.all():
-        body = _unnest(body, leading, origin)
-        inputs, outputs = body[leading.input].to_numpy(), body[leading.output].to_numpy()
-        has_output = outputs != ""
-    # A repeated header or a row of weights has no frequency, so a column of integers rules both out.
-    if body[leading.frequency].dtype.kind != "i":
-        rows = np.flatnonzero(body[leading.output].isin([names[leading.output], *_WEIGHTS_AS_OUTPUT]))
-        for row in rows[has_output[rows]]:
-            is_caption = inputs[row] in ("", names[leading.input])
-            has_output[row] = holds_number(body[leading.frequency].iloc[row]) or not is_caption
-    notes = _notes(body, np.flatnonzero(has_output), leading)
-    is_other = ~has_output
-    has_output[notes] = False
-    return (body if has_output.all() else body[has_output]), body[is_other]
-
-
-def _unnest(body: pd.DataFrame, leading: Leading, origin: Origin) -> pd.DataFrame:
-    """Where inputs, or outputs with their frequencies, have rows of their own, hand them down to the rows below."""
-    inputs, outputs = (body[column].to_numpy().copy() for column in leading[:2])
-    hidden = leading.reserved.get("Hidden")
-    is_candidate = outputs != ""
-    if hidden is not None and ((has_parse := body[hidden].to_numpy() != "") & ~is_candidate).any():
-        if (is_childless := is_candidate & ~has_parse & ~np.append(has_parse[1:] & ~is_candidate[1:], False)).any():
-            row = int(is_childless.argmax())
-            raise origin.error(body.index[row], f"output '{outputs[row]}' has no parse. Give it one, or remove it.")
-        above = last_written(is_candidate | (inputs != ""))
-        frequencies = body[leading.frequency]
-        inherited = frequencies.where(frequencies.notna() | ~has_parse, frequencies.to_numpy()[above])
-        # A parent row has given all it holds to its children, but for an input, which is handed down below.
-        outputs = np.where(has_parse, outputs[above], "")
-        body = body.copy()
-        body[leading.frequency] = inherited.where(has_parse | ~is_candidate)
-        is_candidate = outputs != ""
-    candidates = np.flatnonzero(is_candidate)
-    if len(candidates) and not inputs[candidates[0]]:
-        parents = np.flatnonzero((inputs != "") & ~is_candidate)
-        parents = parents[parents < candidates[-1]]
-        children = candidates[np.searchsorted(candidates, parents)]
-        is_nearest = (inputs[children] == "") & (np.diff(children, append=-1) != 0)
-        parents, children = parents[is_nearest], children[is_nearest]
-        inputs[children], inputs[parents] = inputs[parents], ""
-    body = body.copy()
-    for column, cells in zip(leading[:2], (inputs, outputs), strict=True):
-        body[column] = pd.Series(cells, body.index, dtype=object)
-    return body
-
-
-def _notes(body: pd.DataFrame, rows: np.ndarray, leading: Leading) -> np.ndarray:
-    """Those of the last `rows` that stand apart and hold prose, or a caption and its number."""
-    inputs, outputs = body[leading.input].to_numpy(), body[leading.output].to_numpy()
-    first = len(rows)
-    for index in range(len(rows) - 1, max(0, len(rows) - _LAST_ROWS), -1):
-        row, above = rows[index], rows[index - 1]
-        if not inputs[row] or inputs[row] == inputs[above]:
+    first = len(body)
+    for row in range(len(body) - 1, max(0, len(body) - _LAST_ROWS), -1):
+        if not inputs[row] or inputs[row] == inputs[row - 1]:
             break
         cells = body.iloc[row].drop([*leading[:2], *leading.row_names])
         has_numbers = any(map(holds_number, cells))
-        is_figure = is_number(outputs[row]) and not is_number(outputs[rows[0]])
-        if not is_figure and (has_numbers or not any(map(is_word, cells))):
+        is_figure = is_number(outputs[row]) and not is_number(outputs[0])
+        if not is_figure and (has_numbers or (row == len(body) - 1 and not any(map(is_word, cells)))):
             break
-        if body.index[row] > body.index[above] + 1 or (is_figure and not has_numbers):
-            first = index
-    return rows[first:]
+        if body.index[row] > body.index[row - 1] + 1 or (is_figure and not has_numbers):
+            first = row
+    return first
 
 
 def require_harmless(others: pd.DataFrame, frame: pd.DataFrame, columns: Columns, origin: Origin) -> None:
-    """Refuse a row without an output if it may be a damaged candidate, or a header with other constraints.
+    """Refuse a row of `others` that could be a damaged candidate. `frame` has the sound ones."""
+    leading, lines, candidates = columns.leading, others.index.to_numpy(), Contents(frame)
+    numbers = Contents(others).matrix([leading.frequency, *columns.constraints.values()])
+    frequencies, violations = numbers[:, 0], numbers[:, 1:]
+    is_inside = (lines > frame.index[0]) & (lines < frame.index[-1])
+    is_header = np.isinf(violations).sum(1) > max(1, violations.shape[1] / 2)
+    _require_same_constraints(others[is_inside & is_header], columns, frame.attrs["short_names"], origin)
 
-    Headings, notes, weights and totals stand between tableaux. Both frames are indexed by row number.
-    """
-    leading, lines = columns.leading, others.index.to_numpy()
-    cells = Contents(others).matrix([leading.frequency, *columns.constraints.values()])
-    known = [
-        {name, *(s for s, long in frame.attrs["short_names"].items() if long == name)} for name in columns.constraints
-    ]
-    for row in np.flatnonzero(np.isinf(cells[:, 1:]).sum(1) > len(known) / 2):
-        written = [cell_text(others.iloc[row, column]).strip() for column in columns.constraints.values()]
-        if (
-            lines[row] < frame.index[-1]
-            and not all(name in names for name, names in zip(written, known, strict=True))
-            and lines[row] > frame.index[0]
-        ):
-            problem = "this header's constraints differ from the first one's. Give every block the same columns."
-            raise origin.error(lines[row], problem)
-
-    written = frame.iloc[:, leading.input].to_numpy(object)
+    written, labels = (rows.iloc[:, leading.input].to_numpy(object) for rows in (frame, others))
     inputs = np.concatenate([[None], written[last_written(written != "")], [None]])
-    after = np.searchsorted(frame.index, lines) + 1
-    label = others.iloc[:, leading.input].to_numpy(object)
-    opens = np.concatenate([[True], written != "", [True]])[after]
-    is_alone = (label == "") | (opens & (label != inputs[after]) & (label != inputs[after - 1]))
+    below = np.searchsorted(frame.index, lines) + 1
+    is_between = np.concatenate([[True], written != "", [True]])[below]
+    has_input = (labels != "") & (~is_between | (labels == inputs[below]) | (labels == inputs[below - 1]))
 
-    candidates = Contents(frame)
-    is_number_cell = np.isfinite(cells)
-    is_last, is_apart = after > len(frame), ~np.isin(lines - 1, frame.index)
-    has_caption = np.array([bool(_CAPTION.fullmatch(text)) for text in label]) | np.isinf(cells[:, 0])
-    has_caption |= others.iloc[:, leading.output].to_numpy(object) != ""
-    is_total = is_last & np.isclose(cells[:, 0], np.nansum(candidates.numbers(leading.frequency)))
-    has_weights = (cells[:, 1:] > np.floor(cells[:, 1:])).any(1)
-    if has_weights.any():
-        has_weights &= all(map(candidates.holds_counts, columns.constraints.values()))
-    is_aside = has_caption | is_total | (is_last & is_apart) | (~is_number_cell[:, 0] & (is_apart | has_weights))
-    if (is_damaged := ~is_alone | (is_number_cell.any(1) & ~(opens & is_aside))).any():
+    # A row with numbers must stand between tableaux, and show that it holds weights or totals.
+    is_last, is_apart = below > len(frame), ~np.isin(lines - 1, frame.index)
+    has_caption = np.isinf(frequencies) | (others.iloc[:, leading.output].to_numpy(object) != "")
+    has_caption |= np.array([bool(_CAPTION.fullmatch(label)) for label in labels])
+    is_total = is_last & (is_apart | np.isclose(frequencies, np.nansum(candidates.numbers(leading.frequency))))
+    has_fractions = (violations > np.floor(violations)).any(1)
+    has_fractions &= has_fractions.any() and all(map(candidates.holds_counts, columns.constraints.values()))
+    has_weights = np.isnan(frequencies) & (is_apart | has_fractions | ((labels == "") & (written != "").all()))
+    is_explained = is_between & (has_caption | is_total | has_weights)
+    if (is_damaged := has_input | (np.isfinite(numbers).any(1) & ~is_explained)).any():
         raise origin.error(lines[is_damaged.argmax()], BLANK_OUTPUT, columns.names[leading.output])
 
 
+def _require_same_constraints(
+    headers: pd.DataFrame, columns: Columns, short_names: dict[str, str], origin: Origin
+) -> None:
+    for number, cells in zip(headers.index, headers.to_numpy(object), strict=True):
+        for name, column in columns.constraints.items():
+            if name not in (text := cell_text(cells[column]).strip(), short_names.get(text)):
+                problem = f"this header has '{text}' where the first has '{name}'. Give every block the same columns."
+                raise origin.error(number, problem)
+
+
 def without_total(frame: pd.DataFrame, columns: Columns, origin: Origin) -> pd.DataFrame:
-    """Drop a last row that is the sum of the others, and refuse one that may be a note or a tableau's own sum."""
+    """Drop a last row that is the sum of the others, and refuse one that may be a note or its tableau's sum."""
     leading, last = columns.leading, len(frame) - 1
     source, output = (frame.iloc[last, column] for column in leading[:2])
-    is_called_total = bool(_TOTAL_AS_OUTPUT.fullmatch(output))
     if last and not source and frame.index[last] > frame.index[last - 1] + 1:
-        cells = Contents(frame.iloc[last:]).matrix([leading.frequency, *columns.constraints.values()])
-        if not np.nan_to_num(cells, posinf=1).any():
-            problem = f"is '{output}' a note or a candidate? Remove it if it is a note; otherwise remove the empty row above it."
+        numbers = Contents(frame.iloc[last:]).matrix([leading.frequency, *columns.constraints.values()])
+        if np.isnan(numbers).all():
+            problem = f"is '{output}' a note or a candidate? Remove it if it is a note, or else the empty row above it."
             raise origin.error(frame.index[last], problem)
-    if last < 2 or not (is_called_total or _TOTAL_AS_OUTPUT.fullmatch(source)):
+    is_called_total = bool(_TOTAL_AS_OUTPUT.fullmatch(output))
+    if not is_called_total and not _TOTAL_AS_OUTPUT.fullmatch(source):
         return frame
     inputs = frame.iloc[:, leading.input].to_numpy(object)
-    numbers = np.nan_to_num(Contents(frame).numbers(leading.frequency), posinf=0)
+    *counts, total = np.nan_to_num(Contents(frame).numbers(leading.frequency), posinf=0)
 
-    def sums(first: int) -> bool:
-        return (
-            last - first > 1
-            and numbers[last] > 0
-            and math.isclose(numbers[last], numbers[first:last].sum(), rel_tol=1e-6)
-        )
+    def is_sum_from(first: int) -> bool:
+        return last - first > 1 and total > 0 and math.isclose(total, sum(counts[first:]), rel_tol=1e-6)
 
-    if sums(0) and (not source or source not in inputs[:last]):
+    if is_sum_from(0) and (not source or source not in inputs[:last]):
         return frame.iloc[:last]
     first = last
     while first and (not inputs[first] or inputs[first] == inputs[first - 1]):
         first -= 1
-    if is_called_total and sums(first):
-        raise origin.error(
-            frame.index[last], f"'{output}' is the sum of its tableau, not a candidate. Remove such rows."
-        )
+    if is_called_total and is_sum_from(first):
+        problem = f"'{output}' is the sum of its tableau, not a candidate. Remove such rows."
+        raise origin.error(frame.index[last], problem)
     return frame

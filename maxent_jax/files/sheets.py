@@ -144,7 +144,7 @@ def _survey_xlsx(grid: CellGrid, xml: bytes, is_stale: bool) -> None:
 def _calamine_sheets(
     data: bytes, source: str, choice: Choice, surveys: dict[str, CellGrid] | None
 ) -> Iterator[tuple[str, Grid]]:
-    """`surveys` has what `_survey_ods` found, and is None for .xls, whose size the format itself limits."""
+    """`surveys` has what `_survey_ods` found, and is None for .xls, which cannot hold many cells."""
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         for name in _chosen(
@@ -152,6 +152,7 @@ def _calamine_sheets(
         ):
             sheet = book.get_sheet_by_name(name, load_merged_cells=surveys is None)
             grid = _new_grid(source, name) if surveys is None else surveys[name]
+            limits.require_shape(grid.source, sheet.height, sheet.width)
             if surveys is None:
                 grid.merges = [(top + 1, left, end[0] + 1, end[1]) for (top, left), end in sheet.merged_cell_ranges]
             for number, cells in enumerate(sheet.to_python(skip_empty_area=False, preserve_errors=True), 1):

@@ -33,7 +33,8 @@ def _is_apart(contents: Contents, table: list[int], block: list[int]) -> bool:
     has_frequency = any(named.may_be_frequency(contents.names[column]) for column in table)
     if named.reserved_name(first) or named.is_scale(first) or (named.is_count(first) and not has_frequency):
         return False
-    if not first or all(named.is_calculation(name) or named.is_parameter(name) for name in names):
+    is_figure = np.isfinite(text_number(first)) and np.isnan(text_number(contents.names[table[-1]]))
+    if not first or is_figure or all(named.is_calculation(name) or named.is_parameter(name) for name in names):
         return True
     if contents.holds_words(block[0]) and not named.is_unit(first) and not named.is_constraint(first):
         return not named.names_input_and_output(names) or named.names_input_and_output(contents.names[: block[0]])

@@ -19,7 +19,7 @@ SPREADSHEET_ERRORS = frozenset(
     {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "Err:501", "Err:508", "Err:509", "Err:510"}
     | {"#NOM?", "#NOME?", "#¿NOMBRE?", "#NAAM?", "#NAMN?", "#NAVN?", "#NAZWA?", "#NIMI?", "#NÉV?", "#AD?", "#ИМЯ?"}
 )
-"""What Excel, in several languages, and LibreOffice leave of a label such as -ed or +voi that they took for a formula."""
+"""What a spreadsheet, in several languages, leaves of a label such as -ed or +voi that it took for a formula."""
 
 
 class Origin(NamedTuple):

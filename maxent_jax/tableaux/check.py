@@ -21,7 +21,7 @@ from maxent_jax.tableaux.cells import (
 )
 from maxent_jax.tableaux.columns import Columns, Request, assign_columns
 from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.leading import NOTHING_COMPETES, not_tableaux
+from maxent_jax.tableaux.leading import NO_VIOLATIONS, NOTHING_COMPETES, not_tableaux
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.vocabulary import is_subject
 
@@ -105,6 +105,8 @@ def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: 
         return check_rows(frame, _as_constraints(columns, varying), request, origin)
     if tableau.max() + 1 == len(tableau):
         raise not_tableaux(Contents(frame), origin, NOTHING_COMPETES)
+    if columns.numbered and not columns.constraints:
+        raise not_tableaux(Contents(frame), origin, NO_VIOLATIONS)
     if not request.any_sign:
         _refuse_rewards(violations, origin)
     if columns.scale is not None:

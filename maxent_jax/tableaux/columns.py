@@ -22,7 +22,7 @@ from maxent_jax.tableaux import vocabulary as named
 from maxent_jax.tableaux.calculations import calculated_columns, without_side_tables
 from maxent_jax.tableaux.cells import SPREADSHEET_ERRORS, Origin
 from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.leading import Leading, find_leading, not_tableaux, require_frequency
+from maxent_jax.tableaux.leading import NO_VIOLATIONS, Leading, find_leading, not_tableaux, require_frequency
 from maxent_jax.tableaux.table import LEADING, RESERVED
 
 
@@ -85,23 +85,31 @@ def assign_columns(frame: pd.DataFrame, request: Request, origin: Origin, leadin
     unused = {column for column in unknown if _is_redundant(names[column])}
     found = sorted((worded | numbered) - unused)
     rest = [column for column in free if column not in worded and column not in numbered and column not in unused]
+    calculated = (
+        calculated_columns(contents, rest) if picked is None else set(rest) - {c for c in rest if names[c] in known}
+    )
     if picked is None:
-        unused |= {column for column in calculated_columns(contents, rest) if names[column] not in known}
+        unused |= {column for column in calculated if names[column] not in known}
         rest = [column for column in rest if column not in unused]
         unused |= {column for column in contents.used[len(table) :] if names[column]}
         if not rest and not numbered and (found or unused or origin.source):
-            raise not_tableaux(contents, origin, "no column holds violations of a constraint")
+            raise not_tableaux(contents, origin, NO_VIOLATIONS)
         _refuse_split_name(contents, rest, origin)
     else:
         rest = [column for column in rest if names[column] in known]
     require_frequency(contents, leading, rest, origin)
-    _refuse_nameless(contents, [c for c in table if c not in taken and not names[c] and c > leading.input], origin)
+    # Numbers may stray into a sheet's margins: left of the input, and right of a calculation after the constraints.
+    end = min((column for column in calculated if column > max(rest, default=0)), default=len(names))
+    _refuse_nameless(
+        contents, [c for c in table if c not in taken and not names[c] and leading.input < c < end], origin
+    )
     _refuse_bad_names([names[column] for column in rest + found], origin)
 
     constraints = {names[column]: column for column in rest}
     if picked is not None:
         constraints = _picked(picked, constraints, labels, [names[column] for column in free], origin)
-    told = [names[column] for column in sorted({*found, *unused}) if names[column] not in known_labels]
+    aside = dict.fromkeys(names[column] for column in sorted({*found, *unused}))
+    told = [name for name in aside if name not in known_labels and name not in constraints]
     shown = names.copy()
     for column, default in zip(leading[:3], LEADING, strict=True):
         shown[column] = names[column] or default

@@ -13,6 +13,7 @@ from maxent_jax.tableaux.contents import Contents
 from maxent_jax.tableaux.table import LEADING
 
 NOTHING_COMPETES = "no input has more than one candidate, so nothing competes"
+NO_VIOLATIONS = "no column holds violations of a constraint"
 _FEW_VIOLATIONS = 9
 
 
@@ -61,12 +62,16 @@ def find_leading(contents: Contents, origin: Origin, labels: Collection[str], co
         if (proper := named.reserved_name(names[column])) and (names[column] == proper or names[column] in labels)
     }
     parses = [column for column in unclaimed if named.is_parse(names[column]) and contents.holds_words(column)]
-    inputs, outputs, candidates = _input_and_output(contents, origin, used, {*reserved, *parses}, parses, labels)
+    found = _named_forms(contents, used, labels)
+    if not all(found):
+        others = {*reserved, *parses, *(column for column in used if names[column] in labels)}
+        found = _forms_by_place(contents, origin, used, found, others)
+    (inputs,), (outputs, *candidates) = found
     by_name: dict[str, int] = {}
     for column, proper in reserved.items():
         if column not in (inputs, outputs) and by_name.setdefault(proper, column) != column:
             raise origin.general_error(f"Two columns are named '{proper}'. Rename one.")
-    if parses := parses + [column for column in candidates if column in unclaimed]:
+    if parses := parses + candidates:
         by_name.setdefault("Hidden", parses[0])
 
     taken = {inputs, outputs, *by_name.values()}
@@ -78,7 +83,7 @@ def find_leading(contents: Contents, origin: Origin, labels: Collection[str], co
 def _holds_row_names(contents: Contents, used: list[int]) -> bool:
     """Whether the first of these columns only names or numbers the rows, as R and pandas save them."""
     first, second, third = (contents.names[column] for column in used[:3])
-    if named.is_input(first) or named.reserved_name(first) or (third and named.may_be_frequency(third)):
+    if named.is_input(first) or named.reserved_name(first) or _says_frequency(third):
         return False
     is_shifted = named.is_input(second) or named.is_underlying(second)
     is_shifted = is_shifted or (not named.reserved_name(third) and contents.holds_words(used[2]))
@@ -88,35 +93,41 @@ def _holds_row_names(contents: Contents, used: list[int]) -> bool:
     return (is_shifted and not first) or contents.is_serial(used[0])
 
 
-def _input_and_output(
-    contents: Contents, origin: Origin, used: list[int], taken: set[int], parses: list[int], labels: Collection[str]
-) -> tuple[int, int, list[int]]:
-    """The input, the output, and any column of candidates beside the output, which then holds its parses."""
-    names, third = contents.names, used[2]
-    is_usual = bool(names[third]) and named.may_be_frequency(names[third])
+def _named_forms(contents: Contents, used: list[int], labels: Collection[str]) -> tuple[list[int], list[int]]:
+    """The columns named as the input, and as the output. A second output is a column of parses, as in GLaPL."""
+    names = contents.names
 
     def called(test: named.Test) -> list[int]:
         return [column for column in used if test(names[column])]
 
     def worded(test: named.Test) -> list[int]:
-        near = [column for column in called(test) if not is_usual or column < third]
-        return [column for column in near if names[column] not in labels and contents.holds_words(column)]
+        return [column for column in called(test) if names[column] not in labels and contents.holds_words(column)]
 
     inputs = (called(named.is_input) or worded(named.is_underlying))[:1]
-    outputs, candidates = called(named.is_output) or worded(named.is_surface), called(named.is_candidate)
-    if outputs and candidates and (names[outputs[0]] in labels or not contents.holds_words(outputs[0])):
-        outputs = sorted(outputs + candidates)
-    outputs = (outputs or candidates)[:1]
-    if inputs and outputs:
-        return inputs[0], outputs[0], [c for c in candidates if c != outputs[0] and contents.holds_words(c)]
+    outputs, candidates = (called(named.is_output) or worded(named.is_surface))[:1], called(named.is_candidate)[:1]
+    if outputs and candidates and _says_frequency(names[used[2]]) and used[1] in outputs + candidates:
+        return inputs, [used[1]]
+    if outputs and candidates:
+        return inputs, (worded(named.is_output) or worded(named.is_surface))[:1] + worded(named.is_candidate)[:1]
+    return inputs, outputs or candidates
 
-    # In the usual order, the first two columns may have any names, even Tableau or Item.
-    if is_usual or (contents.holds_words(used[1]) and not contents.holds_words(third) and third not in taken):
-        free = [column for column in used if column not in parses]
+
+def _says_frequency(name: str) -> bool:
+    return bool(name) and named.may_be_frequency(name)
+
+
+def _forms_by_place(
+    contents: Contents, origin: Origin, used: list[int], found: tuple[list[int], list[int]], others: set[int]
+) -> tuple[list[int], list[int]]:
+    """Take the input or output that no name shows from the first columns. `others` have other roles, by name."""
+    names, third = contents.names, used[2]
+    is_usual = _says_frequency(names[third])
+    inputs, outputs = ([column for column in columns[:1] if not is_usual or column < third] for columns in found)
+    # In the usual order, the first two columns may have any names, even Tableau or Speaker.
+    if is_usual or (contents.holds_words(used[1]) and not contents.holds_words(third) and third not in others):
+        free = [column for column in used if not (column in others and named.is_parse(names[column]))]
     else:
-        free = [column for column in used if column not in taken and names[column] not in labels]
-        if sum(not named.is_unit(names[column]) and contents.holds_words(column) for column in free[:3]) == 2:
-            free = [column for column in free if not named.is_unit(names[column])]
+        free = [column for column in used if column not in others and not named.is_person(names[column])]
     free = [column for column in free if column not in (*inputs, *outputs)]
     if len(free) < len(LEADING) - len(inputs + outputs):
         raise not_tableaux(contents, origin, "there are too few columns")
@@ -127,42 +138,41 @@ def _input_and_output(
             if (numbers > np.floor(numbers)).any() and not np.isinf(numbers).any():
                 raise not_tableaux(contents, origin, f"'{names[column]}' holds measurements where the {role} belongs")
     if not named.may_be_frequency(names[free[0]]) and contents.holds_words(free[0]):
-        reason = f"'{names[free[0]]}' holds words where the frequency belongs"
-        if sum(not contents.holds_words(column) for column in free) < 2:
-            raise not_tableaux(contents, origin, reason)
-        raise origin.general_error(
-            f"It is unclear which columns are the input and the output, since {reason}. "
-            "If these are tableaux, name those two columns Input and Output."
-        )
-    return inputs[0], outputs[0], []
+        reason = f"'{names[free[0]]}' holds words where the frequency belongs, and no two columns are named "
+        raise not_tableaux(contents, origin, reason + "Input and Output")
+    return inputs, outputs
 
 
 def _frequency(contents: Contents, origin: Origin, free: list[int], after: int, constraints: Collection[str]) -> int:
     """The column named as the frequency, or else the one after the output, which `require_frequency` then checks."""
     names = contents.names
 
-    def is_other(column: int) -> bool:
+    def is_label(column: int) -> bool:
         name = names[column]
-        is_label = named.is_unit(name) or named.is_numbering(name) or named.is_scale(name)
-        return is_label or (not (name and named.may_be_frequency(name)) and contents.holds_words(column))
+        is_named = named.is_unit(name) or named.is_numbering(name) or named.is_scale(name)
+        return is_named or (not _says_frequency(name) and contents.holds_words(column))
 
-    usual = next((column for column in free if column > after and not is_other(column)), None)
-    is_said = usual is not None and bool(names[usual]) and named.may_be_frequency(names[usual])
+    usual = next((column for column in free if column > after and not is_label(column)), None)
     if usual is not None and named.is_count(names[usual]):
         return usual
     rest = [column for column in free if names[column] not in constraints]
-    found = [column for column in rest if named.is_count(names[column])]
-    if is_said and usual in rest:
-        found = sorted([usual, *found])
-    elif not found:
-        found = [column for column in rest if named.is_observation(names[column])]
-        # Beside a harmony, a probability is one that the sheet has calculated.
-        if not found and not any(named.is_harmony(names[column]) for column in rest):
-            found = [column for column in rest if named.is_probability(names[column])]
-        if usual is not None and usual - 1 > after and usual - 1 not in contents.used and not found:
+
+    def called(test: named.Test, before: int = len(names)) -> list[int]:
+        return [c for c in rest if c != usual and c < before and test(names[c]) and not contents.holds_words(c)]
+
+    # Past a sheet's first calculation, counts and proportions are more calculations.
+    end = min(called(named.is_result), default=len(names))
+    if usual in rest and _says_frequency(names[usual]):
+        found = [usual, *called(named.is_count, end)]
+    elif not (found := called(named.is_count)):
+        if usual and usual - 1 > after and usual - 1 not in contents.used and not called(named.is_observation, end):
             return usual - 1  # It has no name, and no observations so far.
-        if usual in rest and (not found or not names[usual] or _exceeds_violations(contents, usual, rest)):
-            found = sorted([usual, *found])
+        if usual in rest and (not names[usual] or _exceeds_violations(contents, usual, rest)):
+            found = [usual, *called(named.is_observation, end)]
+        else:
+            found = called(named.is_observation) or ([] if called(named.is_harmony) else called(named.is_probability))
+            found = found or [c for c in called(_says_frequency) if _exceeds_violations(contents, c, rest)]
+            found = found or [column for column in rest if column == usual]
     if len(found) > 1:
         first, second = (f"'{names[column]}'" if names[column] else f"column {column + 1}" for column in found[:2])
         raise origin.general_error(
@@ -178,6 +188,9 @@ def _frequency(contents: Contents, origin: Origin, free: list[int], after: int, 
 
 def _exceeds_violations(contents: Contents, column: int, others: list[int]) -> bool:
     """Whether a column's numbers are too large to be violations, going by the other columns."""
+    if named.is_harmony(contents.names[column]):
+        return False
+    others = [other for other in others if not named.is_unit(contents.names[other])]
     largest = np.nan_to_num(contents.matrix([column, *(c for c in others if c != column)]), posinf=0).max(0, initial=0)
     return bool(largest[0] > max(_FEW_VIOLATIONS, 2 * largest[1:].max(initial=0)))
 

@@ -10,6 +10,7 @@ Test = Callable[[str], bool]
 
 _CACHED_NAMES = 16_384
 _UNNAMED = re.compile(r"\s*|Unnamed: \d+|\.\.\.\d+")  # The last two are what pandas and readr call such a column.
+_PROBABILITY_OF = re.compile(r"(ln|log)? ?\(?pr?\((output|cand|candidate|sr|hr|x|y)\b", re.IGNORECASE)
 _RESERVED_BY_LOWER_CASE = {name.lower(): name for name in RESERVED}
 
 
@@ -37,21 +38,22 @@ is_count = _test("frequency|frequencies|freqs?|counts?|tokens?")
 """The plainest names for the frequency."""
 is_observation = _test(
     "observed|observations|(obs|observed) ?(p|prob|probability|proportion|freq|frequency|counts?)"
-    "|winners?|chosen|optimal|optimum|attested|responses"
+    "|winners?|wins?|won|chosen|choice|selected|outcome|optimal|optimum|attested|responses?|p (obs|observed)"
 )
 is_probability = _test("prob|probs|probability|probabilities|proportion|percent|percentage")
 """These may be observed or predicted."""
 _hints_at_frequency = _test(
-    r"|n|f|p|obs|number|total|wins?|choice|outcome|anzahl|häufigkeit"
+    r"|n|f|p|obs|number|total|anzahl|häufigkeit"
     r"|(\w+ )*(fr[eé][qc]\w*|counts?|tokens?|observed|prob|probability|proportion|percent)( \w+)*"
 )
 is_scale = _test("tab(leau)? ?(prob|probability|freq|frequency)")
 """GLaPL's tab.prob, which is how often the tableau occurs."""
 
-is_unit = _test(
-    "(speaker|subject|subj|participant|informant|consultant|respondent|listener|talker|child|item|trial|stimulus|"
-    "word|lexeme|session|block|list|condition|experiment)s?( ?(id|number|num|no|nr|code|index))?"
-)
+_PERSON = "speaker|subject|subj|participant|informant|consultant|respondent|listener|talker|child"
+_ITEM = "item|trial|stimulus|word|lexeme|session|block|list|condition|experiment|epoch"
+_ID = "s?( ?(id|number|num|no|nr|code|index))?"
+is_person = _test(f"({_PERSON}){_ID}")
+is_unit = _test(f"({_PERSON}|{_ITEM}){_ID}")
 """Who or what was observed."""
 is_subject = _test("subject|subj")
 """A unit, but also a constraint in syntax."""
@@ -61,33 +63,31 @@ is_constraint = _test(r"(\*|(max|dep|ident|agree|align|faith|ocp|onset|no ?coda)
 
 _RESULT = (
     "pred|predicted|predictions?|expected|generated|likelihood|loglik|loglikelihood|lnp|logp|exph|eharmony|"
-    "prob|probability|proportion|sse|objective"
+    "prob|probability|probabilities|proportion|sse|objective"
 )
 _HARMONY = "h|harmony|score|penalty|total|totals|sum|weighted|violations"
 _FILLER = (
     "e|eh|exp|z|p|pr|n|x|ln|log|neg|ll|lik|maxent|max ent|value|val|model|target|obs|observed|gen|fr|freq|frequency|"
-    "count|number|percent|prop|input|output|cand|candidate|surface|of|in|from|file|times|error|squared|diff|"
+    "frequencies|count|number|percent|prop|input|output|cand|candidate|surface|of|in|from|file|times|error|squared|diff|"
     "conditional|normed|normalized|absolute"
 )
-is_calculation = _test(f"(({_RESULT}|{_HARMONY}|{_FILLER})( |$))+")
+is_calculation = _test(f"(({_RESULT}|{_HARMONY}|{_FILLER})s?( |$))+")
 """Made only of the words of a MaxEnt calculation. Some of these, such as H and Harmony, also name constraints."""
-_has_result = _test(rf"(.* )?({_RESULT}|(e|exp) (h|harmony)|(ln|log) p|gen (fr|freq|number))( .*)?")
+_has_result = _test(rf"(.* )?(({_RESULT})s?|(e|exp) (h|harmony)|(ln|log) p|gen (fr|freq|number))( .*)?")
 is_harmony = _test(f"(({_HARMONY}|neg|of)( |$))+")
+_is_prediction = _test("(.* )?(pred|predicted|expected|generated|log|ln)( .*)?")
 is_parameter = _test("weights?|mu|sigma|mean|prior")
 
 
 def is_result(name: str) -> bool:
     """Named as something calculated, in words that name no constraint."""
-    return is_calculation(name) and _has_result(name)
+    return (is_calculation(name) and _has_result(name)) or bool(_PROBABILITY_OF.match(name))
 
 
 def may_be_frequency(name: str) -> bool:
     """Whether the name says frequency, given that the column stands where the frequency belongs."""
     is_named = is_observation(name) or is_probability(name) or _hints_at_frequency(name)
     return is_named and not is_scale(name) and not is_constraint(name) and not _is_prediction(name)
-
-
-_is_prediction = _test("(.* )?(pred|predicted|expected|generated|log|ln)( .*)?")
 
 
 def names_input_and_output(names: Iterable[str]) -> bool:

@@ -7,6 +7,8 @@ import pytest
 from maxent_jax.errors import InputError
 from maxent_jax.files import read_bias, read_tableaux, write_tableaux
 
+pytestmark = pytest.mark.filterwarnings("ignore::maxent_jax.errors.InputWarning")
+
 ROUNDS = 120
 JUNK = [
     *"\t,;\"\n\r !*#-.01e='\0\ufeff",
@@ -47,8 +49,14 @@ def test_text(inputs, saved, name):
     assert_some_read_and_some_refused((inputs / name).read_bytes(), saved, read_tableaux)
 
 
-def test_workbook(inputs, saved):
-    assert_some_read_and_some_refused((inputs / "workbook.xlsx").read_bytes(), saved, read_tableaux)
+@pytest.mark.parametrize("name", ["textbook-weights.csv", "nested-hidden.csv", "tab-prob.txt", "praat-collection.txt"])
+def test_published_forms(inputs, saved, name):
+    assert_some_read_and_some_refused((inputs / "published-forms" / name).read_bytes(), saved, read_tableaux)
+
+
+@pytest.mark.parametrize("name", ["workbook.xlsx", "published-forms/opendocument.ods"])
+def test_workbook(inputs, saved, name):
+    assert_some_read_and_some_refused((inputs / name).read_bytes(), saved, read_tableaux)
 
 
 def test_bias(saved):
@@ -57,7 +65,7 @@ def test_bias(saved):
 
 def test_praat(inputs, saved, tmp_path):
     grammar, pairs = tmp_path / "a.OTGrammar", tmp_path / "a.PairDistribution"
-    write_tableaux(inputs / "homophonous-inputs.csv", grammar)
+    write_tableaux(inputs / "repeated-tableaux.csv", grammar)
     texts = [path.read_text(encoding="utf-16").encode() for path in (grammar, pairs)]
     assert_some_read_and_some_refused(texts[0], saved, lambda path: read_tableaux(path, frequencies=pairs))
     assert_some_read_and_some_refused(texts[1], saved, lambda path: read_tableaux(grammar, frequencies=path))

@@ -66,6 +66,60 @@ def test_repeated_outputs_are_parses(read_praat):
     assert frame[["Frequency", "Hidden"]].to_numpy().tolist() == [[4, "parse 1"], [4, "parse 2"], [1, "parse 1"]]
 
 
+def test_fractions_and_percentages_are_read_as_praat_reads_them(praat, read_praat, tmp_path):
+    pairs = PAIRS.replace("30", "30%").replace("10", "1/3")
+    frame = read_praat(GRAMMAR, pairs)
+    printed = praat('Read from file: "pairs"\na = Get weight: 1\nb = Get weight: 2\nwriteInfoLine: b + 2, " ", a')
+    assert frame["Frequency"][:2].tolist() == pytest.approx(list(map(float, printed.split())))
+    assert frame["Frequency"][:2].tolist() == pytest.approx([7 / 3, 0.3])
+
+
+def test_files_without_a_heading(read_praat):
+    grammar, pairs = GRAMMAR[GRAMMAR.index("2 constraints") :], PAIRS[PAIRS.index("3 pairs") :]
+    assert read_praat(grammar, pairs).to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize("form", ["text", "short text"])
+def test_a_collection_that_praat_saved(praat, tmp_path, form):
+    praat(
+        f"""Create place assimilation distribution
+        Create NoCoda grammar
+        Generate inputs: 3
+        removeObject: 2
+        Create place assimilation grammar
+        Generate inputs: 3
+        select all
+        Save as {form} file: "collection"
+        Create NoCoda grammar
+        select all
+        Save as {form} file: "two"
+        """
+    )
+    frame = read_tableaux(tmp_path / "collection")
+    assert frame.iloc[:, 1:3].to_numpy().tolist() == [["anpa", 20], ["ampa", 80], ["atma", 100], ["apma", 0]]
+    with pytest.raises(InputError, match="Collection with 2 OTGrammars"):
+        read_tableaux(tmp_path / "two")
+
+
+def test_praat_learns_from_copies_of_a_tableau_as_from_their_sum(praat, tmp_path):
+    """Two speakers with 10:30 and 50:10 make 60:40, so the weights must come to differ by log(60/40)."""
+    columns = {"Input": "a", "Output": list("xyxy"), "Frequency": [10, 30, 50, 10], "A": [0, 1] * 2, "B": [1, 0] * 2}
+    write_tableaux(pd.DataFrame(columns), tmp_path / "ours.OTGrammar")
+    printed = praat(
+        """random_initializeWithSeedUnsafelyButPredictably (1)
+        grammar = Read from file: "ours.OTGrammar"
+        Read from file: "ours.PairDistribution"
+        plusObject: grammar
+        Learn: 0, "Symmetric all", 0.1, 20000, 0.1, 4, 0, "yes", 1
+        selectObject: grammar
+        a = Get ranking value: 1
+        b = Get ranking value: 2
+        writeInfoLine: a - b
+        """
+    )
+    assert float(printed) == pytest.approx(np.log(60 / 40), abs=0.1)  # The first copy alone would give -1.1.
+
+
 @pytest.mark.parametrize(
     ("grammar", "pairs", "message"),
     [
@@ -77,6 +131,8 @@ def test_repeated_outputs_are_parses(read_praat):
         (GRAMMAR, PAIRS.replace("30", "-30"), "line 4: -30"),
         (GRAMMAR, PAIRS.replace("3 pairs", "4 pairs"), "announces 4 pairs but has 3"),
         (GRAMMAR.replace('"ta" 1', '"pat" 1').replace('"ta"', '"pa"'), PAIRS, "is in 2 tableaux"),
+        (GRAMMAR, PAIRS.replace("30", "1/0"), "line 4: 1/0"),
+        (GRAMMAR.replace("2 constraints", "3 constraints"), PAIRS, "announces 3 constraints but lists 2"),
         (GRAMMAR, GRAMMAR, "not a Praat PairDistribution"),
         (PAIRS, PAIRS, "Pass it as `frequencies`"),
         ("Input,Output,N,A\na,b,1,1", PAIRS, "not a Praat OTGrammar"),

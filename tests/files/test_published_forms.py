@@ -3,6 +3,7 @@
 import csv
 import json
 import warnings
+from functools import partial
 from pathlib import Path
 
 import openpyxl
@@ -17,6 +18,7 @@ EXPECTED = json.loads((FORMS / "expected.json").read_text(encoding="utf-8"))["fi
 TABLES = [name for name in EXPECTED if name.endswith((".csv", ".txt", ".xlsx")) and "praat" not in name]
 TABLES.remove("uncalculated-formulas.xlsx")
 
+read_excel = partial(pd.read_excel, engine="openpyxl")
 pytestmark = pytest.mark.filterwarnings("ignore::maxent_jax.errors.InputWarning")
 
 
@@ -69,8 +71,8 @@ def test_saved_as_a_workbook_with_a_title_and_a_margin(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "read"),
     [
-        ("solver-columns.xlsx", lambda path: pd.read_excel(path, header=1)),
-        *((name, pd.read_excel) for name in ("total-in-header.xlsx", "side-table.xlsx")),
+        ("solver-columns.xlsx", lambda path: read_excel(path, header=1)),
+        *((name, read_excel) for name in ("total-in-header.xlsx", "side-table.xlsx")),
         *((name, pd.read_table) for name in ("tab-prob.txt", "negative-violations.txt", "lexeme-column.txt")),
         *((name, pd.read_csv) for name in TABLES if name.endswith(".csv") and not name.startswith(("text", "nest"))),
     ],

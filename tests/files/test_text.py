@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from maxent_jax.errors import InputError
+from maxent_jax.errors import InputError, InputWarning
 from maxent_jax.files import limits, load_table, read_tableaux
 
 HEADER = "Input,Output,Frequency,A,B\n"
@@ -54,6 +54,22 @@ SAME = {
     "totals and notes": HEADER + ROWS + ",Total,47\n\nSource: our survey\nCounts, as ever, are tokens\n",
     "headings": HEADER + "Long words\n" + ROWS.replace("ta,ta,5", "\n# short words\nta,ta,5"),
     "remarks in the margin": HEADER + ROWS.replace("0,2", "0,2,check this"),
+    "frequency last": "Input,Output,A,B,Frequency\npat,pat,1,0,12\npat,pa,0,2,30\nta,ta,0,0,5\nta,tat,1,1,0\n",
+    "empty column among the constraints": "Input,Output,Frequency,A,,B\npat,pat,12,1\n,pa,30,,,2\nta,ta,5\n,tat,,1,,1",
+    "priors above OTSoft": "mu,sigma,,\n0,10,,\n,,weights,1.5,2\n,,,A,B\n,,,A,B\n" + FIRST_ROWS,
+    "priors above other names": ",,penalty,0.1,0.2\nsigma:,10,mu:,0,0\nWord,Form,N,A,B\n" + ROWS,
+    "captioned weights under the header": HEADER + "mu,,,0,0\n,Weights,,1.5,2\n" + ROWS,
+    "weights under the table": HEADER + ROWS + "weights,,,1,2\n\nLog likelihood,-36.2\n",
+    "a table of weights below": HEADER + ROWS + "\nConstraint,Weight\nA,1.2\nB,0.8\n",
+    "weights between tableaux": HEADER + ROWS.replace("ta,ta,5", ",,,1,2\nta,ta,5"),
+    "a second block": HEADER + ROWS.replace("ta,ta,5", "\nWugs\n,,,1,2\n" + HEADER + "ta,ta,5"),
+    "a second block of OTSoft": ",,,A,B\n" + FIRST_ROWS.replace("ta,ta,5", "\n,,,A,B\nta,ta,5"),
+    "headings with commas": HEADER + "Nouns, long\n" + ROWS.replace("ta,ta,5", "Nouns, short\nta,ta,5"),
+    "inputs on rows of their own": HEADER + "pat\n,pat,12,1\n,pa,30,,2\nta\n,ta,5\n,tat,,1,1\n",
+    "textbook": "Codas\npat,,A,B\npat,12,*\npa,30,,**!\n\nShort words\nta,,A,B\nta,5\ntat,,*,*\n",
+    "textbook with weights": "pat,N,A,B\nweights,,2,1\npat,12,1\npa,30,,2\nta,N,A,B\nweights,,2,1\nta,5\ntat,,1,1\n",
+    "textbook with letters": "Input: pat,,,A,B\na.,pat,12,*\nb.,pa,30,,**\nInput: ta,,,A,B\na.,ta,5\nb.,tat,,*,*\n",
+    "OT-Help": ",,,A,B\n,,,A,B\n" + FIRST_ROWS + "[end of tableaux]\n[minimal weight],1\nother,options,1\n",
     "title with a line break": '"Codas,\nspring"\n' + HEADER + ROWS,
 }
 
@@ -69,11 +85,20 @@ def test_an_ordinary_file_reads_as_the_clean_one(read, name):
         ("", "is empty"),
         (HEADER, "no header with candidates"),
         (ROWS, "no header"),
-        ("Constraint,Mu,Sigma\nA,0,1\n", "names no constraint"),
-        ("Input,Output,*A,B\npat,pa,1,0\n", "where the frequency column belongs"),
-        ("Input,Output,A,Frequency\npat,pa,1,5\n", "Move 'Frequency'"),
-        ("Speaker," + HEADER + each_line(ROWS, "1,{}"), "'Speaker' stands before the input"),
-        (",,,A,B\n,pa,30,1,0\n,pat,3,0,1\n", "first candidate must have an input"),
+        ("Constraint,Mu,Sigma\nA,0,1\n", "not look like tableaux"),
+        ("Input,Output,*A,B\npat,pa,1,0\npat,pat,0,1\n", "where the frequency column belongs"),
+        ("Input,Output,Frequency,*i,u,B\n" + ROWS, "every row ends before the column 'B'"),
+        ("Input,Output,Frequency,Id[hi,lo],B\n" + "a,x,1,1\n,y,2,,1\n", "one name that was cut at a comma"),
+        ("Max\t2.5\nDep\t0.1\n", "not look like tableaux"),
+        ("Constraint,Weight\nMax,2.5\nDep,0.1\n", "not look like tableaux.*Constraint, Weight"),
+        ("/pat/,A,B\npat,*,\npa,,**\n/ta/,A,B\nta,,\ntat,*,*\n", "'A' stands where the frequency"),
+        ("/pat/,,A,B\npat,1,*,\npa,,,**\n/ta/,,B,A\nta,1\ntat,,*,*\n", "line 4.*constraints differ"),
+        ("UR,SR,p,HR,A\nta\n,TA,1\n,ta,0\n,,,(ta),1\n", "line 3: output 'TA' has no parse"),
+        (HEADER + FIRST_ROWS.replace(",pa,30", ",,30"), "line 3, column 'Output'"),
+        (HEADER + FIRST_ROWS.replace(",tat,", ",,"), "line 5, column 'Output'"),
+        (b"\x1f\x8b\x08 and so on", "R data.*write.csv"),
+        (",,,A,B\n,pa,30,1,0\n,pat,3,0,1\n", "not look like tableaux"),
+        (HEADER + FIRST_ROWS.removeprefix("pat"), "line 2, column 'Input': the first row is blank"),
         (HEADER + "pat,pat,x,1,0\n" + ROWS, "line 2, column 'Frequency': 'x'"),
         (HEADER + "pat,pat,W,L,e\n", "line 2, column 'Frequency': 'W'"),
         (HEADER + "\n\n" + ROWS.replace("0,2", "NA,2"), "line 5, column 'A': 'NA'"),
@@ -84,7 +109,7 @@ def test_an_ordinary_file_reads_as_the_clean_one(read, name):
         (HEADER + ROWS.replace("pa,30", ",30"), "line 3, column 'Output'"),
         (HEADER + ROWS + "ta,,0,0,0\n", "line 6, column 'Output'"),
         (HEADER + ROWS + "ka\n,ka,3,0,0\n", "line 6, column 'Output'"),
-        (HEADER + ROWS + HEADER + ROWS, "line 6"),
+        (HEADER + ROWS + HEADER.replace("A,B", "B,A") + ROWS, "line 6: this header has 'B'"),
         (HEADER + FIRST_ROWS + "\n,from our survey\n", "line 7.*a note or a candidate"),
         (HEADER + FIRST_ROWS + ",Total,5,1,1\n", "line 6.*sum of its tableau"),
         ((HEADER + ROWS).encode("utf-16-le"), "encoding='utf-16-le'"),
@@ -135,6 +160,30 @@ def test_quotes_are_stress_marks_unless_they_wrap_a_cell(read, separator):
     meant = ['"pa', 'pe_"', 'pa"ta', '"pa"ta', '"ka', f"a{separator.strip()}b", "#a#", "'@p", "'stad", "NA"]
     text = HEADER.replace(",", separator) + "".join(separator.join(["a", cell, "1", "0", "1\n"]) for cell in written)
     assert read(text)["Output"].tolist() == meant
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "UR,SR,p,HR,A\nta\n,TA,3\n,,,(T)A,1\n,,,(TA),0\n,ta,1\n,,,(ta),2\n",
+        "Input,Output,Hidden,Count,A\nta,TA,(T)A,3,1\n,,(TA),,0\n,ta,(ta),1,2\n",
+        "input,candidate,surface,obs.prob,A\nta,(T)A,TA,3,1\nta,(TA),TA,3,0\nta,(ta),ta,1,2\n",
+    ],
+)
+def test_layouts_of_hidden_structure(read, text):
+    expected = [["ta", "TA", 3, "(T)A", 1], ["ta", "TA", 3, "(TA)", 0], ["ta", "ta", 1, "(ta)", 2]]
+    assert read(text).to_numpy().tolist() == expected
+
+
+def test_labels_that_no_one_named_stay_as_typed(read):
+    with pytest.warns(InputWarning, match="'Speaker', 'Note'"):
+        frame = read("Speaker,Input,Output,N,A,Note\n007,a,x,1,1,odd\n007,a,y,2,0,\n")
+    assert frame[["Speaker", "Note"]].to_numpy().tolist() == [["007", "odd"], ["007", ""]]
+
+
+def test_a_side_table_may_be_longer_than_the_tableaux(read):
+    with pytest.warns(InputWarning):
+        pd.testing.assert_frame_equal(read(each_line(HEADER + ROWS + ",,,,\n", "{},,,{number}")), CLEAN)
 
 
 def test_words_like_total_can_be_candidates(read):

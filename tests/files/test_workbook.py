@@ -49,13 +49,13 @@ def test_the_only_sheet_of_its_kind_is_found(workbook):
 
 
 def test_several_sheets_of_tableaux_need_a_choice(workbook, inputs):
-    path = workbook(Pilot=TABLE[:2], Data=TABLE)
+    path = workbook(Pilot=TABLE, Data=TABLE)
     with pytest.raises(InputError, match=r"'Pilot', 'Data'.*sheet"):
         read_tableaux(path)
     assert rows(path, sheet="Data") == rows(path, sheet=1) == ROWS
     with pytest.raises(InputError, match=r"no sheet 'data'.*'Pilot', 'Data'"):
         read_tableaux(path, sheet="data")
-    with pytest.raises(InputError, match="not an Excel workbook"):
+    with pytest.raises(InputError, match="not a workbook"):
         read_tableaux(inputs / "clean.csv", sheet="Data")
 
 
@@ -119,3 +119,49 @@ def test_the_size_limit_is_on_the_unpacked_workbook(workbook, monkeypatch):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", path.stat().st_size)
     with pytest.raises(InputError, match="bytes unpacked"):
         read_tableaux(path)
+
+
+@pytest.mark.parametrize("name", ["libreoffice.ods", "libreoffice.xls"])
+def test_workbooks_that_libreoffice_saved(inputs, name):
+    path = inputs / name
+    assert rows(path, sheet="Data") == rows(path, sheet=0) == ROWS
+    merged = read_tableaux(path, sheet="Merged")
+    assert merged[["Tableau", "A"]].to_numpy().T.tolist() == [list("1122"), [2, 2, 0, 0]]
+    for sheet, message in {
+        None: "several sheets",
+        "Error": "row 3, column 'A': the cell holds the error #DIV/0!",
+        "Label": "row 3, column 'Input': the cell holds the error #",
+        "Date": "row 3, column 'Output': Excel has made a date",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            read_tableaux(path, sheet=sheet)
+
+
+def ods_with_row(inputs, tmp_path, row):
+    with zipfile.ZipFile(inputs / "libreoffice.ods") as old, zipfile.ZipFile(tmp_path / "new.ods", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</table:table-row>", b"</table:table-row>" + row.encode(), 1))
+    return tmp_path / "new.ods"
+
+
+@pytest.mark.parametrize(
+    ("down", "across", "what"), [(10**9, 1, "candidates"), (1, 10**6, "constraints"), (10**6, 5000, "cells")]
+)
+def test_limits_come_before_repeated_cells_are_spelled_out(inputs, tmp_path, down, across, what):
+    cell = f'<table:table-cell table:number-columns-repeated="{across}" office:value-type="float" office:value="1"/>'
+    row = f'<table:table-row table:number-rows-repeated="{down}">{cell}</table:table-row>'
+    with pytest.raises(InputError, match=f"over the limit of .* {what}"):
+        read_tableaux(ods_with_row(inputs, tmp_path, row), sheet="Data")
+
+
+def test_an_ods_formula_without_a_result(inputs, tmp_path):
+    label = '<table:table-cell office:value-type="string"><text:p>pat</text:p></table:table-cell>'
+    row = f'<table:table-row>{label * 2}<table:table-cell table:formula="of:=1+1"/></table:table-row>'
+    with pytest.raises(InputError, match=r"row 2, column 'Frequency': the formula =1\+1 has no saved result"):
+        read_tableaux(ods_with_row(inputs, tmp_path, row), sheet="Data")
+
+
+def test_the_limits_cover_xls(inputs, monkeypatch):
+    monkeypatch.setattr(limits, "CELLS", 10)
+    with pytest.raises(InputError, match="limit of 10 cells"):
+        read_tableaux(inputs / "libreoffice.xls", sheet="Data")

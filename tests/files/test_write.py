@@ -30,9 +30,9 @@ def generated(rng, suffix):
     is_table = suffix in (".csv", ".xlsx")
     pieces = [*PIECES, "\n", "\t"] if suffix != ".txt" else PIECES
     inputs, rows = labels(rng, 4, pieces), []
-    has_parses = suffix != ".txt" and rng.random() < 0.4
+    has_parses = is_table and rng.random() < 0.4
     for tableau in range(rng.integers(1, 6)):
-        source = rng.choice(inputs)
+        source = rng.choice(inputs) + (f"({tableau})" if suffix == ".OTGrammar" else "")
         for output in labels(rng, rng.integers(2, 5), pieces):
             frequency = rng.integers(100) if tableau % 2 else rng.exponential() * 10.0 ** rng.integers(-8, 8)
             for parse in labels(rng, rng.integers(1, 3) if has_parses else 1, pieces):
@@ -104,9 +104,11 @@ def test_labels_stay_text_in_a_workbook(tmp_path):
         (SIMPLE, "out.doc", "Cannot tell the format"),
         (SIMPLE.assign(C=[0.5, 1]), "out.OTGrammar", "only whole numbers"),
         (SIMPLE.assign(Group="s"), "out.OTGrammar", "no place for the column 'Group'"),
+        (SIMPLE.assign(Hidden="h"), "out.OTGrammar", "no place for the column 'Hidden'"),
+        (pd.concat([SIMPLE, SIMPLE.assign(C=[0, 1])]), "out.OTGrammar", "Praat would use only the first"),
         (SIMPLE.assign(Hidden="h"), "out.txt", "no place for the column 'Hidden'"),
         (SIMPLE.assign(Input=["a", "b"], Tableau=1), "out.txt", "one input"),
-        (SIMPLE.assign(Tableau=[1, 2]), "out.txt", "one candidate"),
+        (pd.concat([SIMPLE] * 2).assign(Tableau=[1, 2, 3, 3], Input=list("aabb")), "out.txt", "one candidate"),
         (SIMPLE.assign(Input="a\tb"), "out.txt", "tab or line break"),
         (SIMPLE.assign(Input="a\x07"), "out.xlsx", "cannot hold"),
         (SIMPLE.assign(Frequency=-1), "out.csv", "negative"),

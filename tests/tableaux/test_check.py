@@ -37,7 +37,7 @@ def frame(rows, **columns):
         ("a:x a:y a:x a:y", {"Tableau": 1, "Group": list("ppqq")}, "0011"),
         ("a:x a:x a:y a:x a:x a:y", {"Hidden": list("121121")}, "000111"),
         ("\u00e9:x e\u0301:y", {}, "00"),
-        ("001:x 1:x NA:x nan:x", {}, "0123"),
+        ("001:x 1:x NA:x nan:x nan:y", {}, "01233"),
     ],
 )
 def test_which_rows_compete(rows, columns, expected):
@@ -157,7 +157,6 @@ def test_constraints_are_picked_by_long_or_short_name():
         (frame("a:x"), {"constraints": ["C", "C"]}, "'C' twice"),
         (frame("a:x", Group=1), {"constraints": ["Group"]}, "reserved"),
         (frame("a:x"), {"labels": ["speaker"]}, "no column 'speaker'"),
-        (frame("a:x b:x", speaker=["p", None]), {"labels": ["speaker"]}, "row 1, column 'speaker'"),
         (frame("a:x", D=1).rename(columns={"D": "C"}), {}, "Two columns are named 'C'"),
         (frame("a:x").iloc[:0], {}, "no rows"),
         (frame("a:x").iloc[:, :2], {}, "input, output and frequency"),
