@@ -20,6 +20,7 @@ from maxent_jax.tableaux.vocabulary import names_input_and_output
 _QUOTE, _NEWLINE = b'"\n'
 _SAMPLE_BYTES = 200_000
 _SAMPLE_CELLS = 50
+_BLOCK_BYTES = 100_000
 # Before 3.1, pandas rounds the last digit of a float unless it is asked not to; from then on, asking is deprecated.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if re.match(r"2\.|3\.0\.", pd.__version__) else {}
 
@@ -33,31 +34,21 @@ class TextGrid(Grid):
         self.decimal = "," if separator == ";" else "."
         self.has_escapes = separator == "," and may_be_escaped(data)
         data = data if data.endswith(b"\n") else data + b"\n"
-        limits.require_shape(source, data.count(b"\n"), 1)
-        is_quoted = _quoted(data)
-        if is_quoted is not None and _has_stress_marks(data, is_quoted, separator):
+        ends, ends_row, separators, has_stress_marks = _measure(data, separator, source)
+        if has_stress_marks:
             data = _requote(data.decode(), separator).encode()
-            is_quoted = _quoted(data)
-
-        # Where each row lies and how wide it is, for the limits and for line numbers in messages.
-        self._bytes = np.frombuffer(data, np.uint8)
-        newlines, is_separator = np.flatnonzero(self._bytes == _NEWLINE), self._bytes == ord(separator)
-        last_lines = np.arange(len(newlines))
-        if is_quoted is not None:
-            last_lines, is_separator = last_lines[~is_quoted[newlines]], is_separator & ~is_quoted
-        self._ends = newlines[last_lines]
+            ends, ends_row, separators, _ = _measure(data, separator, source)
+        self._data, last_lines = data, np.flatnonzero(ends_row)
+        self._ends = ends[last_lines]
         self._starts = np.append(0, self._ends[:-1] + 1)
         self._numbers = np.append(0, last_lines[:-1] + 1) + 1
-        self._widths = np.add.reduceat(is_separator.view(np.uint8), self._starts, dtype=np.int32) + 1
+        self._widths = np.diff(np.cumsum(separators)[last_lines], prepend=0) + 1
         self._filled = np.flatnonzero(self._ends - self._starts >= self._widths)
         limits.require(source, len(self._filled) - HEAD_ROWS, limits.CANDIDATES, "candidates")
 
-    def _line(self, index: int) -> bytes:
-        return self._bytes[self._starts[index] : self._ends[index]].tobytes().rstrip(self._separator.encode())
-
     def rows(self) -> Iterator[Row]:
         for index in self._filled:
-            line = self._line(index).decode()
+            line = self._data[self._starts[index] : self._ends[index]].decode().rstrip(self._separator)
             limits.require_shape(self.source, 1, min(int(self._widths[index]), line.count(self._separator)))
             try:
                 cells = next(csv.reader([line], delimiter=self._separator))
@@ -66,21 +57,24 @@ class TextGrid(Grid):
             if filled := {column: bare for column, cell in enumerate(cells) if (bare := cell.strip())}:
                 yield Row(int(self._numbers[index]), filled)
 
+    def _rows_from(self, first: int) -> np.ndarray:
+        return self._filled[np.searchsorted(self._filled, np.searchsorted(self._numbers, first)) :]
+
     def even_width(self, first: int) -> int | None:
-        widths = self._widths[self._filled[self._numbers[self._filled] >= first]]
+        widths = self._widths[self._rows_from(first)]
         return None if self._separator == "\t" or np.ptp(widths) else int(widths[0])
 
     def body(self, first: int, *, inputs: int, text: Collection[int], decimal: str) -> pd.DataFrame:
-        kept = self._filled[self._numbers[self._filled] >= first]
-        data, width = self._rectangle(kept, max(text) + 1)
-        # The line of column numbers keeps pandas from taking a width, or a byte-order mark, from the first row.
-        heading = self._separator.join(map(str, range(width))).encode() + b"\n"
+        kept = self._rows_from(first)
+        stream, width = self._rectangle(kept, max(text) + 1)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Columns of numbers and text are expected.
             frame = pd.read_csv(
-                io.BytesIO(heading + data),
+                stream,
                 sep=self._separator,
-                header=0,
+                header=None,
+                skiprows=1,
+                nrows=len(kept),
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
                 keep_default_na=False,
@@ -92,21 +86,26 @@ class TextGrid(Grid):
         frame.index = pd.Index(self._numbers[kept])
         return frame
 
-    def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[bytes | memoryview, int]:
-        """The given rows with equally many cells, since pandas' parser can fail on very ragged rows."""
+    def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[io.BytesIO, int]:
+        """The given rows with equally many cells, since pandas' parser can fail on very ragged rows.
+
+        An empty line comes first, which keeps pandas from taking a byte-order mark off the first row.
+        """
         widths = self._widths[kept]
         width = int(widths[0])
         if (widths == width).all() and least_width <= width <= limits.CONSTRAINTS and np.ptp(kept) < len(kept):
             limits.require_shape(self.source, len(kept), width)
-            return self._bytes.data[self._starts[kept[0]] : self._ends[kept[-1]] + 1], width
+            stream = io.BytesIO(self._data)
+            stream.seek(self._starts[kept[0]] - 1)
+            return stream, width
         separator = self._separator.encode()
-        data, spans = self._bytes.tobytes(), zip(self._starts[kept].tolist(), self._ends[kept].tolist(), strict=True)
-        lines = [data[start:end].rstrip(separator) for start, end in spans]
+        spans = zip(self._starts[kept].tolist(), self._ends[kept].tolist(), strict=True)
+        lines = [self._data[start:end].rstrip(separator) for start, end in spans]
         widths = widths - (self._ends[kept] - self._starts[kept] - np.fromiter(map(len, lines), int))
         width = max(int(widths.max()), least_width)
         limits.require_shape(self.source, len(kept), width)
         padded = [line + separator * short for line, short in zip(lines, (width - widths).tolist(), strict=True)]
-        return b"\n".join(padded) + b"\n", width
+        return io.BytesIO(b"\n".join([b"", *padded, b""])), width
 
 
 def _find_separator(data: bytes) -> str:
@@ -130,21 +129,39 @@ def _find_separator(data: bytes) -> str:
     return max("\t;,", key=score)
 
 
-def _quoted(data: bytes) -> np.ndarray | None:
-    """Which bytes lie from an opening double quote up to the closing one, if there are any quotes."""
-    return np.logical_xor.accumulate(np.frombuffer(data, np.uint8) == _QUOTE) if b'"' in data else None
+def _measure(data: bytes, separator: str, source: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Measure the lines, which pandas does not report, for the limits and for the line numbers in messages.
 
-
-def _has_stress_marks(data: bytes, is_quoted: np.ndarray, separator: str) -> bool:
-    """Whether some quote may do other than wrap a whole cell within a line. If none does, `_requote` is not needed."""
-    text = np.frombuffer(data, np.uint8)
-    is_quote, is_newline, is_separator = text == _QUOTE, text == _NEWLINE, text == ord(separator)
-    is_inner = ~(is_quote | is_newline | is_separator)
-    return bool(
-        (is_quoted & (is_newline | is_separator if separator == "\t" else is_newline)).any()
-        or ((is_quote & is_quoted)[1:] & is_inner[:-1]).any()
-        or ((is_quote & ~is_quoted)[:-1] & is_inner[1:]).any()
-    )
+    This gives each line's end, whether that ends a row, and its separators outside quotes; and whether any quote may
+    do other than wrap a whole cell. It takes a block at a time, so as to stay in the processor's cache.
+    """
+    blocks, start, lines, is_open, has_marks, has_quotes = [], 0, 0, False, False, b'"' in data
+    while start < len(data):
+        stop = data.index(b"\n", min(start + _BLOCK_BYTES, len(data) - 1)) + 1
+        block = np.frombuffer(data, np.uint8, stop - start, start)
+        is_newline, is_separator = block == _NEWLINE, block == ord(separator)
+        newlines = np.flatnonzero(is_newline)
+        limits.require_shape(source, lines := lines + len(newlines), 1)
+        ends_row = np.ones(len(newlines), bool)
+        if has_quotes:
+            is_quote = block == _QUOTE
+            is_quoted = np.logical_xor.accumulate(is_quote) ^ is_open  # From an opening quote up to the closing one.
+            is_inner = ~(is_quote | is_newline | is_separator)
+            has_marks = has_marks or bool(
+                is_quoted[newlines].any()
+                or (separator == "\t" and (is_quoted & is_separator).any())
+                or ((is_quote & is_quoted)[1:] & is_inner[:-1]).any()
+                or ((is_quote & ~is_quoted)[:-1] & is_inner[1:]).any()
+            )
+            is_separator &= ~is_quoted
+            ends_row, is_open = ~is_quoted[newlines], bool(is_quoted[-1])
+        starts = np.append(0, newlines[:-1] + 1)
+        smallest = np.min_scalar_type((newlines - starts).max())  # Adding bytes as bytes is much the fastest.
+        counts = np.add.reduceat(is_separator.view(np.uint8), starts, dtype=smallest).astype(np.int32)
+        blocks.append((start + newlines, ends_row, counts))
+        start = stop
+    ends, ends_row, counts = map(np.concatenate, zip(*blocks, strict=True))
+    return ends, ends_row, counts, has_marks
 
 
 def _requote(text: str, separator: str) -> str:

@@ -31,9 +31,8 @@ def holds_tableaux(grid: Grid) -> bool:
 def grid_frame(grid: Grid, request: Request, decimal: str | None) -> tuple[pd.DataFrame, Columns, Origin]:
     """The candidates in a grid, with blank inputs left blank; their columns; and how to name a row in a message."""
     grid, header = _with_header(grid)
-    names = _names(header)
-    is_escaped = grid.has_escapes and formulas.looks_escaped(names)
-    written, names = names, list(map(formulas.unescape, names)) if is_escaped else names
+    written = _names(header)
+    names = list(map(formulas.unescape, written)) if grid.has_escapes and formulas.looks_escaped(written) else written
     sample = Contents(_sample(header, names))
     leading = find_leading(sample, Origin(grid.source, str), request.labels, request.constraints or ())
     # Labels are read as text, which keeps a speaker such as 007 as typed.
@@ -47,31 +46,32 @@ def grid_frame(grid: Grid, request: Request, decimal: str | None) -> tuple[pd.Da
     marks = {decimal} if decimal else marks_in_sample([c for c in range(len(names)) if c not in text])
     tried = next(iter(marks)) if len(marks) == 1 else grid.decimal or "."
     frame, columns, origin = _candidates(grid, header, names, leading, text, request, tried)
-    numeric = [leading.frequency, *columns.constraints.values(), *filter(None, [columns.scale])]
     if not decimal:
-        mixed = (cells.unique() for column in numeric if (cells := frame.iloc[:, column]).dtype.kind == "O")
-        marks = marks_in_sample(numeric) | decimal_marks(chain(*mixed))
+        unread = (frame.iloc[:, column].unique() for column in _unread(frame, columns))
+        marks = marks_in_sample(columns.numeric) | decimal_marks(chain(*unread))
     mark = next(iter(marks)) if len(marks) == 1 else tried if marks else grid.decimal or "."
     if mark != tried:
         frame, columns, origin = _candidates(grid, header, names, leading, text, request, mark)
 
-    texts = {*leading[:2], *leading.reserved.values(), *columns.labels.values(), *columns.found_labels.values()}
-    _refuse_faults(grid, header, frame, columns, {*texts, *numeric} - {*columns.found_labels.values()})
-    _refuse_short_rows(grid, header, columns, max(numeric))
-    cells = {column: frame.iloc[:, column].reset_index(drop=True) for column in range(frame.shape[1])}
-    words = {c: cells[c].to_numpy() if c in text else [cell_text(cell).strip() for cell in cells[c]] for c in texts}
+    _refuse_faults(grid, header, frame, columns)
+    _refuse_short_rows(grid, header, columns)
+    frame = frame.reset_index(drop=True).set_axis(columns.names, axis=1)
+    for column in _unread(frame, columns):
+        cells, name = frame.iloc[:, column], columns.names[column]
+        frame.isetitem(column, plain_numbers(cells, name, origin, decimal=mark, is_certain=len(marks) == 1).array)
+    words = {c: frame.iloc[:, c].to_numpy() for c in {*columns.textual, *columns.found_labels.values()}}
+    words |= {c: [cell_text(cell).strip() for cell in cells] for c, cells in words.items() if c not in text}
     if grid.has_escapes and formulas.looks_escaped(chain(written, *words.values())):
-        words = {column: list(map(formulas.unescape, labels)) for column, labels in words.items()}
-    cells |= {column: pd.Series(labels, dtype="str", copy=False) for column, labels in words.items()}
-    for column in numeric:
-        if cells[column].dtype.kind == "O":
-            plain = plain_numbers(
-                cells[column], columns.names[column], origin, decimal=mark, is_certain=len(marks) == 1
-            )
-            cells[column] = plain.reset_index(drop=True)
-    result = pd.DataFrame(cells, copy=False).set_axis(columns.names, axis=1)
-    result.attrs = frame.attrs
-    return result, columns, origin
+        words = {column: list(map(formulas.unescape, cells)) for column, cells in words.items()}
+    for column, cells in words.items():
+        frame.isetitem(column, pd.Series(cells, dtype="str", copy=False))
+    return frame, columns, origin
+
+
+def _unread(frame: pd.DataFrame, columns: Columns) -> list[int]:
+    """The columns of numbers in which some cell is not a plain number."""
+    dtypes = frame.dtypes.tolist()
+    return [column for column in columns.numeric if dtypes[column].kind == "O"]
 
 
 def _with_header(grid: Grid) -> tuple[Grid, Header]:
@@ -86,8 +86,8 @@ def _with_header(grid: Grid) -> tuple[Grid, Header]:
     start = ", ".join(islice(max((row.cells for row in head[:10]), key=len).values(), 8))[:100]
     raise InputError(
         f"{grid.source} does not look like tableaux: it has no header with candidates and their numbers under it. "
-        f"Its first full row has: {start}. Tableaux have a header that names the input, the output, the frequency and each "
-        "constraint, separated by commas, tabs or semicolons, and then a row for each candidate."
+        f"Its first full row has: {start}. Tableaux have a header that names the input, the output, the frequency "
+        "and each constraint, separated by commas, tabs or semicolons, and then a row for each candidate."
     )
 
 
@@ -125,7 +125,8 @@ def _candidates(
         body = body.reindex(columns=range(len(names)))
     names = names + [""] * (body.shape[1] - len(names))
     for column in text:
-        body[column] = pd.Series(list(map(str.strip, body[column].tolist())), body.index, dtype=object)
+        if _has_spaces(cells := body[column].tolist()):
+            body[column] = pd.Series(list(map(str.strip, cells)), body.index, dtype=object)
     by_number = Origin(grid.source, lambda number: f"{grid.unit} {number}")
     frame, others = margins.split_rows(body, leading, names, by_number)
     if not len(frame):
@@ -139,22 +140,28 @@ def _candidates(
     return margins.without_total(frame, columns, by_number), columns, origin
 
 
+def _has_spaces(cells: list[str]) -> bool:
+    joined = "".join(cells)
+    return bool(joined) and joined.split(maxsplit=1) != [joined]
+
+
 def _short_names(header: Header, names: list[str]) -> dict[str, str]:
     """Only those that point to one constraint, and that are not some constraint's long name."""
     uses = Counter([*header.short_names.values(), *names])
     return {short: names[column] for column, short in header.short_names.items() if uses[short] == 1}
 
 
-def _refuse_faults(grid: Grid, header: Header, frame: pd.DataFrame, columns: Columns, used: set[int]) -> None:
+def _refuse_faults(grid: Grid, header: Header, frame: pd.DataFrame, columns: Columns) -> None:
+    used = {*columns.textual, *columns.numeric}
     rows = {header.names.number, *frame.index.tolist()} if grid.faults else ()
     for (row, column), problem in sorted(grid.faults.items()):
         if row in rows and column in used:
             raise InputError(f"{grid.source}, {grid.unit} {row}, column '{columns.names[column]}': {problem}")
 
 
-def _refuse_short_rows(grid: Grid, header: Header, columns: Columns, last: int) -> None:
+def _refuse_short_rows(grid: Grid, header: Header, columns: Columns) -> None:
     """If every row stops short of the last constraint, the header probably has a cell too many."""
-    if (width := grid.even_width(header.sample[0].number)) is not None and width <= last:
+    if (width := grid.even_width(header.sample[0].number)) is not None and width <= max(columns.numeric):
         raise InputError(
             f"{grid.source}, {grid.unit} {header.names.number}: every row ends before the column "
             f"'{columns.names[width]}'. If one of the names {', '.join(list(columns.constraints)[:12])} was cut at a "

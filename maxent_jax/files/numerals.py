@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -28,6 +29,7 @@ def _readings(text: str) -> dict[str, float]:
     return {mark: value for mark in _OTHER if not math.isnan(value := _reading(text.strip(), mark))}
 
 
+@lru_cache(4096)  # The same few numbers fill most cells.
 def is_number(text: str) -> bool:
     return bool(text.strip() and _readings(text))
 

@@ -69,11 +69,14 @@ def read_tableaux(
         If columns that neither `constraints` nor `labels` mentions were set aside.
     """
     request = Request.of(constraints, labels)
-    table, counts = _read(path, request, sheet, encoding, decimal, frequencies)
+    table, frame = _read(path, request, sheet, encoding, decimal, frequencies)
     columns = {"Input": table.inputs, "Output": table.outputs, "Frequency": whole_if_possible(table.frequencies)}
     columns |= {name: column for name, column in table.extras.items() if name not in LEADING}
+    # What the file gave as integers need not be converted back.
+    is_usable = ~frame.columns.duplicated(keep=False) & (frame.dtypes == np.int64).to_numpy()
+    frame.attrs, integers = {}, set(frame.columns[is_usable])
     for name, violations in zip(table.constraints, table.violations.T, strict=True):
-        columns[name] = counts[name] if name in counts else whole_if_possible(violations)
+        columns[name] = frame[name] if name in integers else whole_if_possible(violations)
     tableaux = pd.DataFrame(columns, copy=False)
     remembered = {
         "short_names": table.short_names,
@@ -125,8 +128,8 @@ def _read(
     encoding: str | None = None,
     decimal: str | None = None,
     frequencies: FilePath | None = None,
-) -> tuple[Table, dict[str, pd.Series]]:
-    """The table, and those constraints that the file gave as integers, which saves converting them back."""
+) -> tuple[Table, pd.DataFrame]:
+    """The table, and the frame that it was made from."""
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal` must be '.' or ',', not {decimal!r}.")
     source = str(path)
@@ -140,7 +143,7 @@ def _read(
         table = check_rows(frame, assign_columns(frame, request, origin), request, origin)
         if "Tableau" not in request.labels and labels_suffice(table):
             table = replace(table, extras={name: cells for name, cells in table.extras.items() if name != "Tableau"})
-        return table, {}
+        return table, frame
     if frequencies is not None:
         raise InputError(f"{path} is not a Praat OTGrammar, and has its own frequencies. Leave `frequencies` out.")
 
@@ -152,5 +155,4 @@ def _read(
     limits.require(
         source, int(np.bincount(table.tableau).max()), limits.TABLEAU_CANDIDATES, "candidates in one tableau"
     )
-    cells = {name: frame.iloc[:, column] for name, column in columns.constraints.items()}
-    return table, {name: column for name, column in cells.items() if column.dtype == np.int64}
+    return table, frame

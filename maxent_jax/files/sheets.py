@@ -155,7 +155,8 @@ def _calamine_sheets(
             limits.require_shape(grid.source, sheet.height, sheet.width)
             if surveys is None:
                 grid.merges = [(top + 1, left, end[0] + 1, end[1]) for (top, left), end in sheet.merged_cell_ranges]
-            for number, cells in enumerate(sheet.to_python(skip_empty_area=False, preserve_errors=True), 1):
+            rows: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            for number, cells in enumerate(rows, 1):
                 for column, cell in enumerate(cells):
                     if isinstance(cell, CellError):
                         _put(grid, number, column, cell.value, is_error=True)

@@ -48,7 +48,8 @@ def to_utf8(data: bytes, source: str, encoding: str | None) -> bytes:
     name = encoding or "utf-8"
     try:
         "a".encode(name)  # Refuses the codecs that are not for text.
-        data = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")[0].encode()
+        text, used = webencodings.decode(data, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")
+        data = data.removeprefix(codecs.BOM_UTF8) if used.name == "utf-8" else text.encode()
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(

@@ -1,9 +1,11 @@
 """Find what a spreadsheet keeps beside its tableaux: calculated columns, totals and side tables."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from maxent_jax.tableaux import vocabulary as named
 from maxent_jax.tableaux.cells import text_number
@@ -73,6 +75,7 @@ def calculated_columns(contents: Contents, columns: list[int]) -> set[int]:
     return found.union(results, (column for column in later if column in doubtful or not contents.holds_counts(column)))
 
 
+@lru_cache(16_384)
 def _is_surely_calculated(name: str) -> bool:
     return named.is_result(name) or named.is_count(name) or named.is_observation(name) or named.is_probability(name)
 
@@ -99,10 +102,11 @@ def _exponentials(contents: Contents, columns: list[int]) -> set[int]:
     pairs = [pair for pair in pairwise(columns) if contents.kinds[pair[1]] in "fO"]
     if not pairs:
         return set()
-    first_row = contents.frame.iloc[:1].to_numpy(object, na_value=0)[0]
+    # An exponential is written in every row, which rules out most constraints at a glance.
+    is_written = pd.notna(contents.frame.iloc[:3].to_numpy(object)).all(0)
     found: set[int] = set()
     for pair in pairs:
-        if first_row[pair[1]] in (0, "") or contents.holds_counts(pair[1]):
+        if not is_written[pair[1]] or contents.holds_counts(pair[1]):
             continue
         numbers = contents.matrix(pair)[:_EVIDENCE_ROWS]
         harmony, value = numbers[np.isfinite(numbers).all(1)].T.clip(-700, 700)

@@ -13,6 +13,8 @@ from maxent_jax.errors import InputError
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _PLAIN = str.maketrans("−－．＊０１２３４５６７８９", "--.*0123456789")
+_FEW_LABELS = 1024
+"""Inputs and groups are few, and a small hash table stays in the processor's cache. It grows if need be."""
 _MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
 
 SPREADSHEET_ERRORS = frozenset(
@@ -42,26 +44,33 @@ def frame_origin(frame: pd.DataFrame) -> Origin:
     return Origin("", lambda position: f"row {frame.index[position]}")
 
 
-def label_codes(column: pd.Series, *, is_exact: bool = False) -> np.ndarray:
-    """Number the distinct labels in order of appearance, with -1 for a blank.
+def label_codes(column: pd.Series) -> np.ndarray:
+    return coded_labels(column)[0]
+
+
+def coded_labels(column: pd.Series, *, is_exact: bool = False) -> tuple[np.ndarray, list[object]]:
+    """Number the distinct labels in order of appearance, with -1 for a blank, and list them as written.
 
     Labels that look the same are the same: spaces around them do not count, nor how Unicode composes their accents.
     `is_exact` saves the time that this takes.
     """
     # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
     is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
-    codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
+    hint = None if is_exact else _FEW_LABELS
+    codes, distinct = pd.factorize(np.asarray(column.array), size_hint=hint) if is_plain else column.array.factorize()
     labels = distinct.tolist()
     with contextlib.suppress(TypeError):  # Not all labels are text.
+        if is_exact and all(map(str.strip, labels)):
+            return codes, labels
         bare = list(map(str.strip, labels))
-        if all(bare) and (is_exact or (bare == labels and unicodedata.is_normalized("NFC", "\n".join(bare)))):
-            return codes
+        if all(bare) and bare == labels and unicodedata.is_normalized("NFC", "\n".join(bare)):
+            return codes, labels
     if distinct.dtype.kind in "biuf":
-        return codes
+        return codes, labels
     tidy = [
         unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label for label in labels
     ]
-    return np.append(pd.factorize(pd.Series(tidy, dtype=object))[0], -1)[codes]
+    return np.append(pd.factorize(pd.Series(tidy, dtype=object))[0], -1)[codes], labels
 
 
 def last_written(is_written: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from maxent_jax.tableaux import competition
 from maxent_jax.tableaux.cells import (
     SPREADSHEET_ERRORS,
     Origin,
+    coded_labels,
     column_numbers,
     frame_origin,
     label_codes,
@@ -128,9 +129,10 @@ def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: 
     kept = {*leading.reserved, *columns.labels, *frame.attrs.get("labels", ())}
     dropped = [] if request.constraints is None else [name for name in extras if name not in kept]
     short_names = frame.attrs.get("short_names", {})
+    is_callers = not origin.source  # The caller may change a frame later, but not one made from a file.
     table = Table(
-        inputs=inputs.copy(),
-        outputs=outputs.copy(),
+        inputs=inputs.copy(deep=is_callers),
+        outputs=outputs.copy(deep=is_callers),
         extras={name: column for name, column in extras.items() if name not in dropped},
         frequencies=frequencies.copy(),
         violations=violations,
@@ -227,12 +229,12 @@ def _with_ids(table: Table) -> Table:
     return replace(table, extras={"Tableau": ids, **table.extras})
 
 
-def _codes(column: pd.Series, origin: Origin, *, is_exact: bool = False, is_candidate_label: bool = True) -> np.ndarray:
+def _codes(column: pd.Series, origin: Origin, *, is_exact: bool = False, is_remark: bool = False) -> np.ndarray:
     try:
-        codes = label_codes(column, is_exact=is_exact)
+        codes, labels = coded_labels(column, is_exact=is_exact)
     except TypeError:
         raise origin.general_error(f"Column '{column.name}' must hold labels, not lists or the like.") from None
-    if is_candidate_label and not SPREADSHEET_ERRORS.isdisjoint(np.asarray(column.array).tolist()):
+    if not is_remark and not SPREADSHEET_ERRORS.isdisjoint(labels):
         row = int(column.isin(SPREADSHEET_ERRORS).to_numpy().argmax())
         problem = (
             f"a spreadsheet took this label for a formula, and left {column.iloc[row]} in its place. "
@@ -274,7 +276,7 @@ def _label_columns(
                 codes[name] = _codes(column, origin)
             else:
                 # A speaker may be written once for a tableau, but a tableau with none belongs to no one.
-                group = _codes(column, origin, is_candidate_label=name == "Group")
+                group = _codes(column, origin, is_remark=name != "Group")
                 above = last_written((group >= 0) | (np.diff(input_codes, prepend=-1) != 0))
                 codes[name] = group[above]
                 if name not in columns.found_labels:  # These may be remarks, which belong to one row.

@@ -12,6 +12,7 @@ What the user lists in `labels` or `constraints` overrules 3 to 5.
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -55,6 +56,15 @@ class Columns(NamedTuple):
     """Those of `found_labels` that are constraints after all, if they vary within a tableau."""
     set_aside: list[str]
     """The columns that the user should be told about."""
+
+    @property
+    def numeric(self) -> list[int]:
+        return [self.leading.frequency, *self.constraints.values(), *([] if self.scale is None else [self.scale])]
+
+    @property
+    def textual(self) -> list[int]:
+        """The labels that a name or the user calls for."""
+        return [self.leading.input, self.leading.output, *self.leading.reserved.values(), *self.labels.values()]
 
 
 def as_names(names: Iterable[str] | str) -> list[str]:
@@ -129,6 +139,7 @@ def _is_label(contents: Contents, column: int) -> bool:
     return contents.holds_words(column) and not named.is_constraint(contents.names[column])
 
 
+@lru_cache(16_384)
 def _is_redundant(name: str) -> bool:
     """A further column for the input or output, or one that numbers them."""
     return name == "Frequency" or any(

@@ -33,7 +33,7 @@ class Contents:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        self.names = list(map(own_name, frame.columns.tolist()))
+        self.names = [own_name(str(name)) for name in frame.columns.tolist()]
         self.kinds = [dtype.kind for dtype in frame.dtypes.tolist()]
         self._numbers: dict[int, np.ndarray] = {}
         self.used = [column for column, name in enumerate(self.names) if name or not self.is_empty(column)]
@@ -57,13 +57,13 @@ class Contents:
     def is_empty(self, column: int) -> bool:
         if self.kinds[column] != "O":
             return bool(self.frame.iloc[:, column].isna().all())
-        return not self._first_cells(column)
+        return not self._first_cells(column, 1)
 
     def holds_words(self, column: int) -> bool:
         """Whether words far outnumber numbers. A constraint with a few slips of the hand is still a constraint."""
         if self.kinds[column] != "O":
             return False
-        cells = self._first_cells(column)
+        cells = self._first_cells(column, _SAMPLE)
         return sum(map(is_word, cells)) > 3 * np.isfinite(list(map(_rough_number, cells))).sum()
 
     def holds_counts(self, column: int) -> bool:
@@ -78,12 +78,12 @@ class Contents:
         numbers = self.numbers(column)
         return self.holds_counts(column) and len(np.unique(numbers[~np.isnan(numbers)])) == len(numbers) > 1
 
-    def _first_cells(self, column: int) -> list[object]:
-        cells = self.frame.iloc[:, column].to_numpy(object)
+    def _first_cells(self, column: int, enough: int) -> list[object]:
+        cells = np.asarray(self.frame.iloc[:, column].array)
         found: list[object] = []
         for start in range(0, len(cells), _SAMPLE):
             part = cells[start : start + _SAMPLE]
             found += [cell for cell in part[pd.notna(part)] if not isinstance(cell, str) or cell.strip()]
-            if len(found) >= _SAMPLE:
+            if len(found) >= enough:
                 break
         return found

@@ -79,6 +79,7 @@ _is_prediction = _test("(.* )?(pred|predicted|expected|generated|log|ln)( .*)?")
 is_parameter = _test("weights?|mu|sigma|mean|prior")
 
 
+@lru_cache(_CACHED_NAMES)
 def is_result(name: str) -> bool:
     """Named as something calculated, in words that name no constraint."""
     return (is_calculation(name) and _has_result(name)) or bool(_PROBABILITY_OF.match(name))
@@ -97,12 +98,13 @@ def names_input_and_output(names: Iterable[str]) -> bool:
     )
 
 
-def own_name(name: object) -> str:
+@lru_cache(_CACHED_NAMES)
+def own_name(name: str) -> str:
     """A column's name, or "" if its author gave it none."""
-    text = str(name)
-    return "" if _UNNAMED.fullmatch(text) else text
+    return "" if _UNNAMED.fullmatch(name) else name
 
 
+@lru_cache(_CACHED_NAMES)
 def reserved_name(name: str) -> str | None:
     """The proper spelling of a reserved column's name, which may come in any letter case."""
     return _RESERVED_BY_LOWER_CASE.get(name.strip().lower())
