@@ -4,9 +4,15 @@ import sys
 import warnings
 from pathlib import Path
 
+_PACKAGE = str(Path(__file__).parent)
+
 
 class InputError(ValueError):
     """Bad input. The message names the place and the cure."""
+
+
+class InputWarning(UserWarning):
+    """Some columns of the tableaux were set aside, as not being constraints."""
 
 
 class FitWarning(UserWarning):
@@ -19,9 +25,6 @@ class ConvergenceWarning(FitWarning):
 
 class DivergenceWarning(FitWarning):
     """The data push some weights towards infinity."""
-
-
-_PACKAGE = str(Path(__file__).parent)
 
 
 def warn(message: str, category: type[Warning]) -> None:

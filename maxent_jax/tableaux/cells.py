@@ -13,7 +13,15 @@ from maxent_jax.errors import InputError
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _PLAIN = str.maketrans("−－．＊０１２３４５６７８９", "--.*0123456789")
+_FEW_LABELS = 1024
+"""Inputs and groups are few, and a small hash table stays in the processor's cache. It grows if need be."""
 _MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
+
+SPREADSHEET_ERRORS = frozenset(
+    {"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "Err:501", "Err:508", "Err:509", "Err:510"}
+    | {"#NOM?", "#NOME?", "#¿NOMBRE?", "#NAAM?", "#NAMN?", "#NAVN?", "#NAZWA?", "#NIMI?", "#NÉV?", "#AD?", "#ИМЯ?"}
+)
+"""What a spreadsheet, in several languages, leaves of a label such as -ed or +voi that it took for a formula."""
 
 
 class Origin(NamedTuple):
@@ -36,26 +44,33 @@ def frame_origin(frame: pd.DataFrame) -> Origin:
     return Origin("", lambda position: f"row {frame.index[position]}")
 
 
-def label_codes(column: pd.Series, *, is_exact: bool = False) -> np.ndarray:
-    """Number the distinct labels in order of appearance, with -1 for a blank.
+def label_codes(column: pd.Series) -> np.ndarray:
+    return coded_labels(column)[0]
+
+
+def coded_labels(column: pd.Series, *, is_exact: bool = False) -> tuple[np.ndarray, list[object]]:
+    """Number the distinct labels in order of appearance, with -1 for a blank, and list them as written.
 
     Labels that look the same are the same: spaces around them do not count, nor how Unicode composes their accents.
     `is_exact` saves the time that this takes.
     """
     # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
     is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
-    codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
+    hint = None if is_exact else _FEW_LABELS
+    codes, distinct = pd.factorize(np.asarray(column.array), size_hint=hint) if is_plain else column.array.factorize()
     labels = distinct.tolist()
     with contextlib.suppress(TypeError):  # Not all labels are text.
+        if is_exact and all(map(str.strip, labels)):
+            return codes, labels
         bare = list(map(str.strip, labels))
-        if all(bare) and (is_exact or (bare == labels and unicodedata.is_normalized("NFC", "\n".join(bare)))):
-            return codes
+        if all(bare) and bare == labels and unicodedata.is_normalized("NFC", "\n".join(bare)):
+            return codes, labels
     if distinct.dtype.kind in "biuf":
-        return codes
+        return codes, labels
     tidy = [
         unicodedata.normalize("NFC", label.strip()) or None if isinstance(label, str) else label for label in labels
     ]
-    return np.append(pd.factorize(pd.Series(tidy, dtype=object))[0], -1)[codes]
+    return np.append(pd.factorize(pd.Series(tidy, dtype=object))[0], -1)[codes], labels
 
 
 def last_written(is_written: np.ndarray) -> np.ndarray:
@@ -73,7 +88,8 @@ def text_number(text: str) -> float:
     return float(text.count("*")) if _MARKS.fullmatch(text) else np.nan
 
 
-def _number(cell: object, allow_marks: bool) -> float:
+def cell_number(cell: object, allow_marks: bool) -> float:
+    """The number in a cell of any type, or NaN."""
     if isinstance(cell, str):
         return text_number(cell) if allow_marks or "*" not in cell else np.nan
     if isinstance(cell, complex | np.complexfloating | np.datetime64 | np.timedelta64):
@@ -90,14 +106,16 @@ def column_numbers(column: pd.Series, name: str, origin: Origin, *, is_constrain
         codes, distinct = column.array.factorize()
     except TypeError:  # Cells such as lists cannot be hashed.
         codes, distinct = pd.factorize(column.map(str, na_action="ignore"))
-    numbers = np.array([*(_number(cell, is_constraint) for cell in distinct), 0.0])[codes]
+    numbers = np.array([*(cell_number(cell, is_constraint) for cell in distinct), 0.0])[codes]
     if not (is_finite := np.isfinite(numbers)).all():
         row = int(is_finite.argmin())
         problem = f"'{column.iloc[row]}' is not a finite number. Write a number, or leave the cell blank for 0."
         if is_constraint:
-            problem += (
-                " If this column is not a constraint, name it Group, list it in `labels` when reading the file, "
-                "or list the constraints in `constraints`."
-            )
+            problem += " If this column is not a constraint, list it in `labels`."
         raise origin.error(row, problem, name)
     return numbers
+
+
+def whole_if_possible(numbers: np.ndarray) -> np.ndarray:
+    is_whole = np.abs(numbers).max(initial=0) < 2**53 and (numbers == np.trunc(numbers)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
