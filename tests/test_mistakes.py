@@ -16,12 +16,15 @@ def model():
     return mx.optimize_weights(FRENCH)
 
 
+@pytest.mark.parametrize("columns", [[OUTPUT, INPUT, FREQUENCY, *NAMES], [INPUT, OUTPUT, *NAMES, FREQUENCY]])
+def test_named_columns_of_a_frame_may_stand_anywhere(model, columns):
+    for frame in (FRENCH[columns], FRENCH[columns].reset_index()):
+        assert mx.optimize_weights(frame).weights.to_dict() == approx(model.weights.to_dict())
+
+
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (FRENCH[[OUTPUT, INPUT, FREQUENCY, *NAMES]], "in that order"),
-        (FRENCH.reset_index(), "'index' stands before"),
-        (FRENCH[[INPUT, OUTPUT, *NAMES, FREQUENCY]], f"Move '{FREQUENCY}' there"),
         (FRENCH[[INPUT, OUTPUT, "Max", "SSP"]], "'Max' stands where the frequency"),
         (mx.datasets.french_onsets, r"with \(\)"),
     ],

@@ -73,7 +73,6 @@ class TextGrid(Grid):
                 stream,
                 sep=self._separator,
                 header=None,
-                skiprows=1,
                 nrows=len(kept),
                 names=range(width),
                 dtype=dict.fromkeys(text, object),
@@ -87,16 +86,13 @@ class TextGrid(Grid):
         return frame
 
     def _rectangle(self, kept: np.ndarray, least_width: int) -> tuple[io.BytesIO, int]:
-        """The given rows with equally many cells, since pandas' parser can fail on very ragged rows.
-
-        An empty line comes first, which keeps pandas from taking a byte-order mark off the first row.
-        """
+        """The given rows with equally many cells, since pandas' parser can fail on very ragged rows."""
         widths = self._widths[kept]
         width = int(widths[0])
         if (widths == width).all() and least_width <= width <= limits.CONSTRAINTS and np.ptp(kept) < len(kept):
             limits.require_shape(self.source, len(kept), width)
             stream = io.BytesIO(self._data)
-            stream.seek(self._starts[kept[0]] - 1)
+            stream.seek(self._starts[kept[0]])
             return stream, width
         separator = self._separator.encode()
         spans = zip(self._starts[kept].tolist(), self._ends[kept].tolist(), strict=True)
@@ -105,7 +101,7 @@ class TextGrid(Grid):
         width = max(int(widths.max()), least_width)
         limits.require_shape(self.source, len(kept), width)
         padded = [line + separator * short for line, short in zip(lines, (width - widths).tolist(), strict=True)]
-        return io.BytesIO(b"\n".join([b"", *padded, b""])), width
+        return io.BytesIO(b"\n".join([*padded, b""])), width
 
 
 def _find_separator(data: bytes) -> str:

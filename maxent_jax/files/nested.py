@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.tableaux.cells import Origin, last_written
+from maxent_jax.tableaux.contents import Contents
 from maxent_jax.tableaux.leading import Leading
 
 
@@ -21,7 +22,8 @@ def flatten(body: pd.DataFrame, leading: Leading, origin: Origin) -> pd.DataFram
             raise origin.error(body.index[row], f"output '{outputs[row]}' has no parse. Give it one, or remove it.")
         parent = last_written(has_output | (inputs != ""))
         outputs = np.where(has_parse, outputs[parent], "")
-        frequencies = frequencies.where(frequencies.notna() | ~has_parse, frequencies.to_numpy()[parent])
+        is_written = ~np.isnan(Contents(frequencies.to_frame()).numbers(0))
+        frequencies = frequencies.where(is_written | ~has_parse, frequencies.to_numpy()[parent])
         frequencies, has_output = frequencies.where(~is_parent), outputs != ""
 
     # An input alone on its row is a heading, unless the very first candidate needs it.

@@ -17,6 +17,7 @@ from maxent_jax.tableaux.cells import whole_if_possible
 from maxent_jax.tableaux.check import check_rows, check_tableaux, labels_suffice
 from maxent_jax.tableaux.columns import Request, assign_columns
 from maxent_jax.tableaux.table import LEADING, RESERVED, Table
+from maxent_jax.tableaux.vocabulary import is_calculation, is_unit
 
 
 def read_tableaux(
@@ -81,8 +82,10 @@ def read_tableaux(
     remembered = {
         "short_names": table.short_names,
         "labels": [name for name in table.extras if name not in (*LEADING, *RESERVED)],
-        # Without these, a later look at the frame would overrule the caller's choice.
-        "constraints": constraints is not None and list(table.constraints),
+        # A later look at the frame must not set aside what the caller chose, or what the whole file showed.
+        "constraints": [
+            name for name in table.constraints if request.constraints or is_calculation(name) or is_unit(name)
+        ],
         "left_out": constraints is not None and sorted(table.left_out),
     }
     tableaux.attrs = {name: value for name, value in remembered.items() if value}

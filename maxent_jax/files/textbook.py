@@ -12,6 +12,7 @@ from maxent_jax.files.numerals import is_number
 from maxent_jax.tableaux.vocabulary import names_input_and_output
 
 _CORNER = re.compile(r"(?:Input: *|(?=/.+/$))(.+)", re.IGNORECASE)
+_PROSE = re.compile(r"^```|^# |^[A-Z]\w{3,}: |(\S+ ){4}")
 _TOP_ROWS = 20
 
 
@@ -61,9 +62,10 @@ def as_table(grid: Grid, corner: Row) -> Grid:
                 raise InputError(f"{place}: {fault}")
             source = written[1] if (written := _CORNER.fullmatch(row.cells[left])) else row.cells[left]
         elif cells:
-            is_alone = list(cells) == [outputs] and not source and row.number - 1 not in table.cells
-            if is_alone and (after is None or _is_header(after)):
-                continue  # A heading or note, after the empty row that ends a tableau.
+            # A word alone at the end of a tableau is a candidate with no marks, unless it stands apart or is prose.
+            is_last = list(cells) == [outputs] and not source and (after is None or _is_header(after))
+            if is_last and (row.number - 1 not in table.cells or _PROSE.search(cells[outputs])):
+                continue
             table.cells[row.number] = {column + move: cell for column, cell in cells.items()}
             if source and outputs in cells and cells[outputs] not in WEIGHT_CAPTIONS:
                 table.cells[row.number][0], source = source, None

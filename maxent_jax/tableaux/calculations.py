@@ -43,7 +43,8 @@ def _is_apart(contents: Contents, table: list[int], block: list[int]) -> bool:
     # Blanks to the last row may be zeros, unless the table writes its zeros out.
     is_blank = np.isnan(contents.matrix(block))
     ends_early = is_blank[-1].all() and not is_blank[0].all() and not any(map(named.is_constraint, names))
-    return bool(ends_early and (not all(names) or not np.isnan(contents.matrix(table[len(LEADING) :])).any()))
+    marks = contents.matrix(c for c in table[len(LEADING) :] if not named.may_be_frequency(contents.names[c]))
+    return bool(ends_early and (not all(names) or ((marks == 0).any() and not np.isnan(marks).any())))
 
 
 def calculated_columns(contents: Contents, columns: list[int]) -> set[int]:

@@ -13,8 +13,6 @@ from maxent_jax.errors import InputError
 
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _PLAIN = str.maketrans("−－．＊０１２３４５６７８９", "--.*0123456789")
-_FEW_LABELS = 1024
-"""Inputs and groups are few, and a small hash table stays in the processor's cache. It grows if need be."""
 _MARKS = re.compile(r"\*[*\s]*+!?[*\s]*+")
 
 SPREADSHEET_ERRORS = frozenset(
@@ -56,8 +54,7 @@ def coded_labels(column: pd.Series, *, is_exact: bool = False) -> tuple[np.ndarr
     """
     # Labels held as Python objects hash faster from the bare array; Arrow and categories have their own ways.
     is_plain = isinstance(column.dtype, np.dtype) or getattr(column.dtype, "storage", None) == "python"
-    hint = None if is_exact else _FEW_LABELS
-    codes, distinct = pd.factorize(np.asarray(column.array), size_hint=hint) if is_plain else column.array.factorize()
+    codes, distinct = pd.factorize(np.asarray(column.array)) if is_plain else column.array.factorize()
     labels = distinct.tolist()
     with contextlib.suppress(TypeError):  # Not all labels are text.
         if is_exact and all(map(str.strip, labels)):

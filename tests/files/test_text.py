@@ -66,7 +66,7 @@ SAME = {
     "a second block of OTSoft": ",,,A,B\n" + FIRST_ROWS.replace("ta,ta,5", "\n,,,A,B\nta,ta,5"),
     "headings with commas": HEADER + "Nouns, long\n" + ROWS.replace("ta,ta,5", "Nouns, short\nta,ta,5"),
     "inputs on rows of their own": HEADER + "pat\n,pat,12,1\n,pa,30,,2\nta\n,ta,5\n,tat,,1,1\n",
-    "textbook": "Codas\npat,,A,B\npat,12,*\npa,30,,**!\n\nShort words\nta,,A,B\nta,5\ntat,,*,*\n",
+    "textbook": "Codas\npat,,A,B\npat,12,*\npa,30,,**!\n\nShort words\nta,,A,B\nta,5\ntat,,*,*\nSource: us\n",
     "textbook with weights": "pat,N,A,B\nweights,,2,1\npat,12,1\npa,30,,2\nta,N,A,B\nweights,,2,1\nta,5\ntat,,1,1\n",
     "textbook with letters": "Input: pat,,,A,B\na.,pat,12,*\nb.,pa,30,,**\nInput: ta,,,A,B\na.,ta,5\nb.,tat,,*,*\n",
     "OT-Help": ",,,A,B\n,,,A,B\n" + FIRST_ROWS + "[end of tableaux]\n[minimal weight],1\nother,options,1\n",
@@ -166,6 +166,7 @@ def test_quotes_are_stress_marks_unless_they_wrap_a_cell(read, separator):
     "text",
     [
         "UR,SR,p,HR,A\nta\n,TA,3\n,,,(T)A,1\n,,,(TA),0\n,ta,1\n,,,(ta),2\n",
+        "UR, SR, p, HR, A\nta\n, TA, 3\n, , , (T)A, 1\n, , , (TA), 0\n, ta, 1\n, , , (ta), 2\n",
         "Input,Output,Hidden,Count,A\nta,TA,(T)A,3,1\n,,(TA),,0\n,ta,(ta),1,2\n",
         "input,candidate,surface,obs.prob,A\nta,(T)A,TA,3,1\nta,(TA),TA,3,0\nta,(ta),ta,1,2\n",
     ],
