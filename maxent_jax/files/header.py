@@ -6,7 +6,8 @@ from typing import NamedTuple
 from maxent_jax.files.grid import Row
 from maxent_jax.files.numerals import is_number
 from maxent_jax.tableaux import vocabulary as named
-from maxent_jax.tableaux.contents import is_word
+
+_NEARBY = 10
 
 
 class Header(NamedTuple):
@@ -22,9 +23,9 @@ def find_header(head: list[Row]) -> Header | None:
     Anything higher up is a title, a prior or the like.
     """
     for index, row in enumerate(head[:-1]):
-        if _says_header(row) and not (
-            _says_header(head[index + 1]) and row.cells.keys() != head[index + 1].cells.keys()
-        ):
+        below = head[index + 1]
+        is_title = _says_header(below) and row.cells.keys() != below.cells.keys()  # It only mentions those words.
+        if _says_header(row) and not is_title:
             return _with_short_names(head, index, row.start + 3)
     for index, row in enumerate(head[:-1]):
         if header := _header_by_shape(head, index, row):
@@ -40,23 +41,23 @@ def _says_header(row: Row) -> bool:
     cells = row.cells.values()
     if len(cells) < 3 or not named.names_input_and_output(cells):
         return False
-    return mostly_words(list(cells)[2:]) or any(named.may_be_frequency(cell) for cell in cells if is_word(cell))
+    return mostly_words(list(cells)[2:]) or any(map(named.says_frequency, cells))
 
 
 def _header_by_shape(head: list[Row], index: int, row: Row) -> Header | None:
     """The header, if `row` is its last row: names, and then candidates that lie within those names."""
     below = head[index + 1 :]
-    left = min(lower.start for lower in below[:10] if len(lower.cells) > 1 or lower is below[-1] or lower is below[0])
+    left = min(lower.start for lower in below[:_NEARBY])
     names = list(row.cells_from(left + 2).values())
     is_numbered = row.start > left + 2 and names == [str(number + 1) for number in range(len(names))]
-    if not (mostly_words(names) or is_numbered) or (row.start < left + 2 and len(row.cells) < 3 - (row.start == left)):
+    if not (mostly_words(names) or is_numbered):
         return None
     # A candidate may be all blanks, so the first row with anything past the labels speaks for it.
     beyond = next(filter(None, (lower.cells_from(left + 2) for lower in below)), None)
     if beyond is not None and not any(map(is_number, beyond.values())):
         return None
     # A block of settings above the tableaux has a header too, but a later one is wider.
-    for later in below[:10]:
+    for later in below[:_NEARBY]:
         later_names = later.cells_from(left + 2)
         if len(later_names) > len(names) and not any(map(is_number, later.cells.values())):
             return None
@@ -67,8 +68,8 @@ def _header_by_shape(head: list[Row], index: int, row: Row) -> Header | None:
 
 def _with_short_names(head: list[Row], index: int, start: int) -> Header:
     """OTSoft has a row of long names and then one of short names. Input and so on may be typed into either."""
-    if index and head[index].start < start - 1 and _says_header(head[index]):
-        index -= _are_long_names(head[index - 1], head[index], start)
+    if index and _says_header(head[index]) and _are_long_names(head[index - 1], head[index], start):
+        index -= 1
     upper, lower = head[index : index + 2]
     if index + 2 < len(head) and _are_long_names(upper, lower, start):
         cells = dict(sorted((lower.cells | upper.cells).items()))

@@ -107,11 +107,12 @@ def _names(header: Header) -> list[str]:
 
 def _sample(header: Header, names: list[str]) -> pd.DataFrame:
     """The first rows as a frame, without headings, notes and rows of weights, which would blur the columns' roles."""
-    left = min((row.start for row in header.sample if len(row.cells) > 1), default=0)
+    left = min(row.start for row in header.sample)
     rows = [row for row in header.sample if len(row.cells) > 1 and row.cells != header.names.cells]
-    rows = [row for row in rows if row.start < left + 2 or not is_number(row.cells[row.start])] or rows
-    has_nested_inputs = not any(left - 1 in row.cells for row in rows) and left > 0
-    rows = header.sample if has_nested_inputs or not rows else rows
+    # Inputs may have rows of their own, and then single cells are no headings.
+    is_nested = not any(left in row.cells for row in rows)
+    rows = [row for row in rows if row.start < left + 2 or not is_number(row.cells[row.start])]
+    rows = header.sample if is_nested or not rows else rows
     cells = np.array([[row.cells.get(column) for column in range(len(names))] for row in rows], object)
     return pd.DataFrame(cells, columns=names, dtype=object)
 

@@ -1,7 +1,7 @@
 """Tableaux as textbooks print them: each has a header of its own, with the input in the corner."""
 
 import re
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 
 from maxent_jax.errors import InputError
 from maxent_jax.files import limits
@@ -39,7 +39,7 @@ def as_table(grid: Grid, corner: Row) -> Grid:
     rows = [row for row in grid.rows() if row.number >= corner.number]
     rows = list(takewhile(lambda row: not END.match(row.cells[row.start]), rows))
     left, names = corner.start, corner.cells_from(corner.start + 1)
-    sample = [row for row in rows[1:_TOP_ROWS] if not _is_header(row)]
+    sample = [row for row in rows[1:_TOP_ROWS] if len(row.cells) > 1 and not _is_header(row)]
     # The candidates stand under the corner or in the next column. Either way they move to column 1.
     outputs = left + (left + 1 not in names and mostly_words(_column(sample, left + 1)))
     move = 1 - outputs
@@ -51,31 +51,45 @@ def as_table(grid: Grid, corner: Row) -> Grid:
     table.faults = {(row, column + move): fault for (row, column), fault in grid.faults.items()}
     table.merges = [(top, a + move, bottom, b + move) for top, a, bottom, b in grid.merges if a > outputs]
     table.cells[corner.number] = {0: "Input", 1: "Output"} | {c + move + is_short: name for c, name in names.items()}
-    source = None
-    for row, after in zip(rows, [*rows[1:], None], strict=True):
-        place, cells = f"{grid.source}, {grid.unit} {row.number}", row.cells_from(outputs)
-        if row.start == left and _is_header(row) and len(row.cells) - 1 > len(names) / 2:
-            if row.cells_from(left + 1) != names:
-                problem = "this tableau's constraints differ from the first one's. Give all the same, in one order."
-                raise InputError(f"{place}: {problem}")
-            if fault := grid.faults.get((row.number, left)):
-                raise InputError(f"{place}: {fault}")
-            source = written[1] if (written := _CORNER.fullmatch(row.cells[left])) else row.cells[left]
-        elif cells:
-            # A word alone at the end of a tableau is a candidate with no marks, unless it stands apart or is prose.
-            is_last = list(cells) == [outputs] and not source and (after is None or _is_header(after))
-            if is_last and (row.number - 1 not in table.cells or _PROSE.search(cells[outputs])):
-                continue
-            table.cells[row.number] = {column + move: cell for column, cell in cells.items()}
-            if source and outputs in cells and cells[outputs] not in WEIGHT_CAPTIONS:
+    starts = [index for index, row in enumerate(rows) if row.start == left and _is_header(row, len(names) // 2)]
+    for start, stop in pairwise([*starts, len(rows)]):
+        source: str | None = _input(rows[start], corner, grid)
+        for row in _without_notes(rows[start:stop])[1:]:
+            table.cells[row.number] = {column + move: cell for column, cell in row.cells_from(outputs).items()}
+            if source and row.cells.get(outputs, "") not in ("", *WEIGHT_CAPTIONS):
                 table.cells[row.number][0], source = source, None
-    limits.require_shape(grid.source, len(table.cells), max(map(max, table.cells.values())))
+    limits.require_shape(grid.source, len(table.cells), max(chain(*table.cells.values())))
     return table
 
 
-def _is_header(row: Row) -> bool:
+def _input(header: Row, first: Row, grid: Grid) -> str:
+    place, corner = f"{grid.source}, {grid.unit} {header.number}", header.cells[header.start]
+    if header.cells_from(header.start + 1) != first.cells_from(first.start + 1):
+        raise InputError(
+            f"{place}: this tableau's constraints differ from the first one's. Give all the same, in one order."
+        )
+    if fault := grid.faults.get((header.number, header.start)):
+        raise InputError(f"{place}: {fault}")
+    return written[1] if (written := _CORNER.fullmatch(corner)) else corner
+
+
+def _without_notes(block: list[Row]) -> list[Row]:
+    """A lone cell at the end of a tableau is a candidate with no marks, unless it stands apart or is prose."""
+    end = len(block)
+    for index in range(len(block) - 1, 1, -1):
+        row = block[index]
+        if len(row.cells) > 1:
+            break
+        is_spaced = block[1].number > block[0].number + 1  # Then every row stands apart.
+        if (row.number > block[index - 1].number + 1 and not is_spaced) or _PROSE.search(row.cells[row.start]):
+            end = index
+    return block[:end]
+
+
+def _is_header(row: Row, fewest: int = 0) -> bool:
+    """Whether more than `fewest` names follow the first cell, and nothing else."""
     names = list(row.cells.values())[1:]
-    return any(re.search(r"[^\W\d]", name) for name in names) and not any(map(is_number, names))
+    return len(names) > fewest and all(re.search(r"[\w*]", name) and not is_number(name) for name in names)
 
 
 def _column(rows: list[Row], column: int) -> list[str]:

@@ -47,7 +47,7 @@ def _is_apart(contents: Contents, table: list[int], block: list[int]) -> bool:
     return bool(ends_early and (not all(names) or ((marks == 0).any() and not np.isnan(marks).any())))
 
 
-def calculated_columns(contents: Contents, columns: list[int]) -> set[int]:
+def calculated_columns(contents: Contents, columns: list[int], inputs: int) -> set[int]:
     """Which of `columns` are worked out from the others: harmony, its exponential, Z, probabilities and totals."""
     names = contents.names
     # A table from predict_probabilities keeps its results, for simulation to read and for fitting to refuse.
@@ -58,22 +58,19 @@ def calculated_columns(contents: Contents, columns: list[int]) -> set[int]:
 
     doubtful = [column for column in columns if column not in found and named.is_calculation(names[column])]
     uncounted = {column for column in doubtful if not contents.holds_counts(column)}
-    if found or len(uncounted) > 1:
-        found |= uncounted
     constraints = [column for column in columns if column not in found and column not in doubtful]
+    found |= {c for c in uncounted if names[c].lower() in ("p", "pr") and contents.holds_shares(c, inputs)}
     for column in doubtful:
-        numbers = np.nan_to_num(contents.numbers(column), posinf=0)
-        is_probability = names[column].lower() == "p" and numbers.min() >= 0 and numbers.max() <= 1
-        is_last_and_large = column > max(constraints, default=0) and numbers.max() > 1
+        is_last_and_large = column > max(constraints, default=0) and (contents.numbers(column) > 1).any()
         may_be_harmony = named.is_harmony(names[column]) and (found or column in uncounted or is_last_and_large)
-        if (is_probability and column in uncounted) or (may_be_harmony and _is_sum(contents, column, constraints)):
+        if may_be_harmony and _is_sum(contents, column, constraints):
             found.add(column)
     if not found:
         return found if constraints or doubtful else set(results)
-    # Once the constraints have given way to calculations, only counts under a name of their own are violations.
-    start = min((column for column in found if column > min(constraints, default=0)), default=len(names))
-    later = [column for column in columns if column > start]
-    return found.union(results, (column for column in later if column in doubtful or not contents.holds_counts(column)))
+    # Once the constraints have given way to calculations for good, the names no longer matter.
+    counted = [column for column in constraints if contents.holds_counts(column)]
+    start = min((column for column in found if column > max(counted or constraints[:1], default=0)), default=len(names))
+    return found.union(results, uncounted, (column for column in columns if column > start))
 
 
 @lru_cache(16_384)

@@ -21,8 +21,7 @@ from maxent_jax.tableaux.cells import (
     last_written,
 )
 from maxent_jax.tableaux.columns import Columns, Request, assign_columns
-from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.leading import NO_VIOLATIONS, NOTHING_COMPETES, not_tableaux
+from maxent_jax.tableaux.contents import NO_VIOLATIONS, NOTHING_COMPETES, Contents, not_tableaux
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.vocabulary import is_subject
 
@@ -166,8 +165,8 @@ def _left_out(frame: pd.DataFrame, columns: Columns, labels: set[str]) -> frozen
 def _varies(column: pd.Series, codes: np.ndarray, tableau: np.ndarray) -> bool:
     """Whether a numbered label differs within a tableau. `codes` are filled in below each written cell."""
     is_blank = label_codes(column) < 0
-    if is_blank.any() and (codes.min() < 0 or (is_subject(str(column.name)) and codes.max() == 0)):
-        return True  # The blanks are zeros, not repeats.
+    if is_subject(str(column.name)) and is_blank.any() and (codes.min() < 0 or codes.max() == 0):
+        return True  # This is the constraint, and its blanks are zeros.
     return bool((codes != codes[competition.first_rows(tableau)]).any())
 
 

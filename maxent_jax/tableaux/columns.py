@@ -1,6 +1,6 @@
 """Give every column its role, for files and DataFrames alike.
 
-1. The input, the output and the frequency go by name, or else by place (`leading`).
+1. The input, the output and the frequency go by name, or else by place (`leading`, `frequency`).
 2. Tableau, Hidden, Group and tab.prob go by name.
 3. Words are labels, and so are the numbers of speakers, items and the like.
 4. Row numbers, side tables and calculated columns are left out (`calculations`).
@@ -22,8 +22,9 @@ import pandas as pd
 from maxent_jax.tableaux import vocabulary as named
 from maxent_jax.tableaux.calculations import calculated_columns, without_side_tables
 from maxent_jax.tableaux.cells import SPREADSHEET_ERRORS, Origin
-from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.leading import NO_VIOLATIONS, Leading, find_leading, not_tableaux, require_frequency
+from maxent_jax.tableaux.contents import NO_VIOLATIONS, Contents, not_tableaux
+from maxent_jax.tableaux.frequency import require_frequency
+from maxent_jax.tableaux.leading import Leading, find_leading
 from maxent_jax.tableaux.table import LEADING, RESERVED
 
 
@@ -95,24 +96,19 @@ def assign_columns(frame: pd.DataFrame, request: Request, origin: Origin, leadin
     unused = {column for column in unknown if _is_redundant(names[column])}
     found = sorted((worded | numbered) - unused)
     rest = [column for column in free if column not in worded and column not in numbered and column not in unused]
-    calculated = (
-        calculated_columns(contents, rest) if picked is None else set(rest) - {c for c in rest if names[c] in known}
-    )
+    others = calculated_columns(contents, rest, leading.input) if picked is None else set(rest)
+    others = {column for column in others if names[column] not in known}
+    rest = [column for column in rest if column not in others]
     if picked is None:
-        unused |= {column for column in calculated if names[column] not in known}
-        rest = [column for column in rest if column not in unused]
-        unused |= {column for column in contents.used[len(table) :] if names[column]}
+        unused |= others | {column for column in contents.used[len(table) :] if names[column]}
         if not rest and not numbered and (found or unused or origin.source):
             raise not_tableaux(contents, origin, NO_VIOLATIONS)
         _refuse_split_name(contents, rest, origin)
-    else:
-        rest = [column for column in rest if names[column] in known]
     require_frequency(contents, leading, rest, origin)
     # Numbers may stray into a sheet's margins: left of the input, and right of a calculation after the constraints.
-    end = min((column for column in calculated if column > max(rest, default=0)), default=len(names))
-    _refuse_nameless(
-        contents, [c for c in table if c not in taken and not names[c] and leading.input < c < end], origin
-    )
+    end = min((column for column in others if column > max(rest, default=0)), default=len(names))
+    nameless = [c for c in table if c not in taken and not names[c] and leading.input < c < end]
+    _refuse_nameless(contents, nameless, origin)
     _refuse_bad_names([names[column] for column in rest + found], origin)
 
     constraints = {names[column]: column for column in rest}
@@ -136,6 +132,8 @@ def assign_columns(frame: pd.DataFrame, request: Request, origin: Origin, leadin
 
 
 def _is_label(contents: Contents, column: int) -> bool:
+    if named.is_remark(contents.names[column]) and contents.is_empty(column):
+        return True
     return contents.holds_words(column) and not named.is_constraint(contents.names[column])
 
 

@@ -6,10 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from maxent_jax.tableaux.cells import SPREADSHEET_ERRORS, cell_number
+from maxent_jax.errors import InputError
+from maxent_jax.tableaux.cells import SPREADSHEET_ERRORS, Origin, cell_number, label_codes, last_written
 from maxent_jax.tableaux.vocabulary import own_name
 
+NOTHING_COMPETES = "no input has more than one candidate, so nothing competes"
+NO_VIOLATIONS = "no column holds violations of a constraint"
 _SAMPLE = 200
+_ROUNDED_SUM = 0.03
+"""How far from 1 some proportions may sum, if each was rounded to two decimals."""
 # What people put among violations by mistake or as a mark of their own. Such a cell is an error to report.
 _NOT_A_WORD = re.compile(r"[xX*!\s]+|[WLelIoO]|(?i:n/?a|#n/a|nan|none|null|[-+]?inf|true|false|[-+]?[\d.,]+e[-+]?\d+)")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -71,6 +76,18 @@ class Contents:
         numbers = self.numbers(column)
         return not (np.isinf(numbers) | (numbers < 0) | (numbers > np.floor(numbers))).any()
 
+    def holds_shares(self, column: int, inputs: int) -> bool:
+        """Whether the cells are proportions that sum to 1 for each input, or for each copy of its tableau."""
+        numbers = np.nan_to_num(self.numbers(column), posinf=0)
+        sums = np.bincount(self.groups(inputs), numbers)
+        is_fraction = numbers.min() >= 0 and numbers.max() <= 1 and not self.holds_counts(column)
+        return bool(is_fraction and sums.max() > 0.5 and np.allclose(sums, sums.round(), 0, _ROUNDED_SUM))
+
+    def groups(self, column: int) -> np.ndarray:
+        """Number a column's labels from 1, with a blank repeating the one above."""
+        codes = label_codes(self.frame.iloc[:, column].astype("string"))
+        return codes[last_written(codes >= 0)] + 1
+
     def is_serial(self, column: int) -> bool:
         """Whether each row has a whole number of its own."""
         if self.holds_words(column):
@@ -87,3 +104,12 @@ class Contents:
             if len(found) >= enough:
                 break
         return found
+
+
+def not_tableaux(contents: Contents, origin: Origin, reason: str) -> InputError:
+    names = [name for name in contents.names if name]
+    shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
+    return origin.general_error(
+        f"These do not look like tableaux: {reason}. The columns are: {shown}. "
+        "Tableaux have a row for each candidate, with its input, output and frequency, and its violations."
+    )

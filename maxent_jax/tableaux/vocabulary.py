@@ -43,7 +43,7 @@ is_observation = _test(
 is_probability = _test("prob|probs|probability|probabilities|proportion|percent|percentage")
 """These may be observed or predicted."""
 _hints_at_frequency = _test(
-    r"|n|f|p|obs|number|total|anzahl|häufigkeit"
+    r"n|f|p|obs|number|total|anzahl|häufigkeit"
     r"|(\w+ )*(fr[eé][qc]\w*|counts?|tokens?|observed|prob|probability|proportion|percent)( \w+)*"
 )
 is_scale = _test("tab(leau)? ?(prob|probability|freq|frequency)")
@@ -57,6 +57,8 @@ is_unit = _test(f"({_PERSON}|{_ITEM}){_ID}")
 """Who or what was observed."""
 is_subject = _test("subject|subj")
 """A unit, but also a constraint in syntax."""
+is_remark = _test("(remark|note|comment|gloss|lexeme|surface)s?( .*)?")
+"""A label even if it is blank throughout."""
 is_row_name = _test(r"|x|x 1|id|no|number|index|level \d|row( ?(names?|id|number))?")
 is_numbering = _test("(input|output|cand|candidate|row) ?(id|number|num|no|index)")
 is_constraint = _test(r"(\*|(max|dep|ident|agree|align|faith|ocp|onset|no ?coda)(?![a-z])).*")
@@ -86,6 +88,10 @@ def is_result(name: str) -> bool:
 
 
 def may_be_frequency(name: str) -> bool:
+    return not name or says_frequency(name)
+
+
+def says_frequency(name: str) -> bool:
     """Whether the name says frequency, given that the column stands where the frequency belongs."""
     is_named = is_observation(name) or is_probability(name) or _hints_at_frequency(name)
     return is_named and not is_scale(name) and not is_constraint(name) and not _is_prediction(name)

@@ -69,6 +69,8 @@ SAME = {
     "textbook": "Codas\npat,,A,B\npat,12,*\npa,30,,**!\n\nShort words\nta,,A,B\nta,5\ntat,,*,*\nSource: us\n",
     "textbook with weights": "pat,N,A,B\nweights,,2,1\npat,12,1\npa,30,,2\nta,N,A,B\nweights,,2,1\nta,5\ntat,,1,1\n",
     "textbook with letters": "Input: pat,,,A,B\na.,pat,12,*\nb.,pa,30,,**\nInput: ta,,,A,B\na.,ta,5\nb.,tat,,*,*\n",
+    "Grammar Tool output": "Input: pat,A,B\npat,12,1,0,\npa,30,0,2,\n\nInput: ta,A,B\nta,5,0,0,\ntat,0,1,1,\n"
+    + "A had its own mu and sigma.\nB had its own mu and sigma.\n|weights| after optimization:\nA,1\n",
     "OT-Help": ",,,A,B\n,,,A,B\n" + FIRST_ROWS + "[end of tableaux]\n[minimal weight],1\nother,options,1\n",
     "title with a line break": '"Codas,\nspring"\n' + HEADER + ROWS,
 }

@@ -72,6 +72,7 @@ ASIDE = [
     {"participant_id": 7, "ItemNo": [1, 1, 1, 2, 2, 2]},
     {"Speaker": [1, None, None, 1, None, None]},
     {"Gloss": ["cat", None, None, "dog", None, None], "Notes": [None, "see 2", None, None, None, None]},
+    {"Comments": np.nan, "Speaker": [3, 3, 3, None, None, None]},
     {"Cand#": [1, 2, 3, 1, 2, 3]},
 ]
 
@@ -92,6 +93,7 @@ def test_other_columns_are_set_aside_in_one_line(load, columns):
         {"Subject": [1, None, None, 1, None, None]},
         {"Always": 1, "Never": np.nan, "Long": [0, 0, 0, 1, 1, 1]},
         {"LogFreq": [0.1, 2.5, 0, 1, 0, 3.2], "Similarity": [0.9, 0.4, 0.1, 0.7, 0.3, 0.2]},
+        {name: [0.1, 0.7, 0.4, 0.9, 0.3, 0.2] for name in "XZP"},
         {"Reward": [0, -1, 0, -1, 0, 0]},
         {"*[σCC": MARKS, "*CC]σ": MARKS, "*V:": MARKS},
     ],
@@ -201,6 +203,7 @@ RESULTS = CODAS.iloc[:, :3].assign(**{"Target proportion": 0.3, "Predicted propo
         (CODAS.assign(Max=[None, "one", None, None, "one", None]), {}, "column 'Max': 'one'"),
         (CODAS.assign(**{"tab.prob": [1, 1, 2, 3, 3, 3]}), {}, "'tab.prob'.*one number"),
         (CODAS.assign(**{"tab.prob": [1, 1, 1, None, None, None]}), {}, "'tab.prob'.*one number"),
+        (CODAS.rename(columns={"Frequency": "", "Dep": "obs.prob"}), {}, "Both column 3 and 'obs.prob'"),
         (CODAS.rename(columns={"Frequency": "F", "Dep": "Count"}), {}, "Both 'F' and 'Count'"),
         (
             CODAS.rename(columns={"Input": "Word", "Output": "Form"}).assign(L="en").iloc[:, [6, *range(6)]],
