@@ -31,7 +31,7 @@ def warn(message: str, category: type[Warning]) -> None:
     """Warn at the caller's own line, however deep in the package this is."""
     frame, level = sys._getframe(), 1
     while frame.f_back and (
-        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "functools"
+        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "functools"
     ):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

@@ -85,6 +85,7 @@ def test_tune_matches_the_library(table):
     assert found["score"].tolist() == approx([expected.score] * 2)
 
 
+@pytest.mark.filterwarnings("ignore:The data do not determine")
 def test_refitting_commands(run, table):
     assert table("drop french.csv").set_index("constraint")["chi_sq"]["SSP"] == approx(19.8, abs=0.01)
     assert "Chosen: StarComplex, MaxStressed, SSP" in run("select french.csv --method exhaustive").out
@@ -110,6 +111,7 @@ def test_result_files_are_what_their_names_say(run):
     assert Path("out.csv").read_text("utf-8").startswith("\ufeff")
 
 
+@pytest.mark.filterwarnings("ignore:The data do not determine")
 def test_a_speaker_column_is_a_label_in_every_command(run, table):
     tableaux = mx.datasets.french_onsets()
     pd.concat([tableaux.assign(Speaker=name) for name in "ab"]).to_csv("two.csv", index=False)

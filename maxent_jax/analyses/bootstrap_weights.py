@@ -29,13 +29,15 @@ def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str = "token", **opt
     Returns
     -------
     DataFrame
-        The weights, a row a refit and a column a constraint. `plot_resamples` draws them.
+        The weights, a row a refit and a column a constraint. `plot_resamples` draws them. A warning names any weights
+        that the data do not determine, since their refits look more precise than they are.
 
     Examples
     --------
     >>> import maxent_jax as mx
-    >>> mx.bootstrap_weights(mx.datasets.french_onsets(), 100, sigma=10).shape
-    (100, 4)
+    >>> tableaux = mx.datasets.french_onsets().drop(columns="Max")
+    >>> mx.bootstrap_weights(tableaux, 100, sigma=10).shape
+    (100, 3)
     """
     total, chosen = whole_number(num_simul, "num_simul"), FitAndPriorOptions(**options)
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))

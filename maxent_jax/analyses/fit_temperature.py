@@ -51,7 +51,7 @@ def fit_temperature(
     2.0
     """
     table, weights, grammar, points = weighted_table(tableaux, model, grammar, constraints, labels, points)
-    problem = Problem.of(table, FitOptions(grammar=grammar, points=points))
+    problem = Problem.of(table, FitOptions(grammar=grammar, constraints=table.constraints, points=points))
     unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.scale[: len(weights)], initial=0) or 1)
 
     def loglik(inverse: np.ndarray) -> np.ndarray:

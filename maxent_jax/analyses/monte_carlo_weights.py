@@ -42,15 +42,16 @@ def monte_carlo_weights(
     Returns
     -------
     DataFrame
-        The weights, a row a refit and a column a constraint. `plot_resamples` draws them.
+        The weights, a row a refit and a column a constraint. `plot_resamples` draws them. A warning names any weights
+        that the data do not determine, since their refits look more precise than they are.
 
     Examples
     --------
     >>> import maxent_jax as mx
-    >>> tableaux = mx.datasets.french_onsets()
+    >>> tableaux = mx.datasets.french_onsets().drop(columns="Max")
     >>> predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, sigma=10))
     >>> mx.monte_carlo_weights(predictions, 100, sigma=10).shape
-    (100, 4)
+    (100, 3)
     """
     total = whole_number(num_simul, "num_simul")
     if isinstance(predictions, Predictions):
@@ -70,6 +71,7 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
         frame = source.predictions.copy(deep=False)
         labels = [name for name in source.table.extras if name not in RESERVED]
         frame.attrs = {"short_names": source.table.short_names, "left_out": source.table.left_out, "labels": labels}
+        frame.attrs["constraints"] = [*source.table.constraints, "Predicted"]
     else:
         frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(frame, pd.DataFrame) or "Predicted" not in frame:

@@ -42,7 +42,7 @@ def units(table: Table, by: str) -> tuple[np.ndarray, np.ndarray]:
     """The rows with observations, and for each the number of its tableau or group, whatever the caller's row order."""
     rows, keys = observed_rows(table)
     if by != "tableau":
-        return rows, label_ranks(table.extras[by].iloc[rows])
+        return rows, label_ranks(table.complete_label(by).iloc[rows])
     _, first, unit = np.unique(table.tableau[rows], return_index=True, return_inverse=True)
     order = np.lexsort((first, np.bincount(unit, table.counts[rows]), np.bincount(unit, keys)))
     return rows, np.argsort(order)[unit]

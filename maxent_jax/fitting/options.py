@@ -60,6 +60,11 @@ class FitOptions:
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(value, name, least))
 
+    @property
+    def allows_negative(self) -> bool:
+        """Whether every weight may fall below 0, which makes sense of violations that all do."""
+        return isinstance(self.allow_negative_weights, bool | np.bool_) and bool(self.allow_negative_weights)
+
     def bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each weight, were none of them fixed."""
         lower = np.where(self._may_be_negative(table), -np.inf, 0.0)

@@ -46,7 +46,10 @@ class Problem:
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
         """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
         labels = list(dict.fromkeys([*as_names(options.labels or ()), *labels]))
-        return cls.of(load_table(tableaux, constraints=options.constraints, labels=labels), options)
+        return cls.of(
+            load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=options.allows_negative),
+            options,
+        )
 
     @classmethod
     def of(cls, table: Table, options: FitOptions) -> "Problem":
@@ -57,9 +60,9 @@ class Problem:
                 "There are no observations: every frequency is 0. Fitting needs at least one. "
                 "With a Praat OTGrammar, read its PairDistribution too, as `frequencies`."
             )
-        if {"Predicted", "Observed", "Error"} <= {*table.constraints}:
+        if "Predicted" in table.constraints and options.constraints is None:
             raise InputError(
-                "These are predictions, and Predicted, Observed and Error are not constraints. "
+                "These are predictions, and Predicted is not a constraint. "
                 "Give the tableaux themselves, or list the constraints in `constraints`."
             )
         lower, upper = options.bounds(table)

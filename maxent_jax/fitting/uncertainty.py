@@ -35,26 +35,35 @@ class Uncertainty:
     notes: list[str]
 
 
-def _prior_curvature(prior: Prior | None, weights: np.ndarray) -> np.ndarray:
-    if prior is None or isinstance(prior, Gaussian):  # These need no compilation.
-        return np.diag(np.zeros(len(weights)) if prior is None else prior.sigma**-2.0)
-    [curvature] = penalties(2, stack([prior], len(weights)), np.zeros(1, int), weights[None])[0]
-    return np.diag(curvature) if prior.separable else curvature
+def _prior_derivatives(prior: Prior | None, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The penalty's gradient and Hessian."""
+    if prior is None:
+        return np.zeros(len(weights)), np.zeros((len(weights), len(weights)))
+    if isinstance(prior, Gaussian):  # This needs no compilation.
+        return (weights - prior.mu) * prior.sigma**-2.0, np.diag(prior.sigma**-2.0)
+    batch, first = stack([prior], len(weights)), np.zeros(1, int)
+    [gradient], [curvature] = (penalties(order, batch, first, weights[None])[-1] for order in (1, 2))
+    return gradient, np.diag(curvature) if prior.separable else curvature
 
 
-def _standard_errors(curvature: np.ndarray, from_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The roots of the inverse's diagonal, and the share of each variance that is due to the part `from_prior`.
-
-    The first is infinite for a weight with a part in a direction that has no curvature.
-    """
+def _covariance(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse, and the standard errors: infinite for a weight with a part in a direction without curvature."""
     scale = np.sqrt(np.maximum(curvature.diagonal(), 1e-200))
     # Only a weight without curvature of its own can lie outside the range of a correlation.
     eigenvalues, directions = np.linalg.eigh(np.clip(curvature / np.outer(scale, scale), -2, 2))
     inverse = directions / np.maximum(eigenvalues, 1e-15) @ directions.T
-    inflation = inverse.diagonal()
+    std_errors = np.where(inverse.diagonal() < MAX_INFLATION, np.sqrt(inverse.diagonal()) / scale, np.inf)
+    return np.where(np.outer(*[np.isfinite(std_errors)] * 2), inverse / np.outer(scale, scale), 0), std_errors
+
+
+def _needs_prior(covariance: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Which weights the prior determines, from its derivatives and the weights' natural scales."""
+    variance = covariance.diagonal()
     # The covariance C is C (information + prior) C, and the first term alone is the variance of refits.
-    share = np.sum(inverse @ (from_prior / np.outer(scale, scale)) * inverse, axis=1) / inflation
-    return np.where(inflation < MAX_INFLATION, np.sqrt(inflation) / scale, np.inf), share
+    is_dominated = np.sum(covariance @ curvature * covariance, axis=1) > PRIOR_SHARE * variance
+    # Categorical data only push a weight up. Without the prior, each Newton step would move it by about one unit.
+    is_held_back = (np.abs(covariance @ gradient) * scale > 0.5) & (np.sqrt(variance) * scale > 2)
+    return is_dominated | is_held_back
 
 
 def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray) -> Uncertainty:
@@ -81,11 +90,12 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     inside = np.flatnonzero(~is_held)
     matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
-    block, from_prior = np.ix_(inside, inside), _prior_curvature(prior, weights)
-    std_errors, share = np.full((2, size), np.nan)
-    std_errors[inside], share[inside] = _standard_errors(matrix[block] + from_prior[block], from_prior[block])
-    # Besides redundancy, the data may set only a floor under a weight, as when they are categorical.
-    notes[(share > PRIOR_SHARE) & (notes == "")] = NEEDS_PRIOR
+    block, (gradient, curvature) = np.ix_(inside, inside), _prior_derivatives(prior, weights)
+    std_errors, needs_prior = np.full(size, np.nan), np.zeros(size, bool)
+    covariance, std_errors[inside] = _covariance(matrix[block] + curvature[block])
+    scale = np.asarray(problem.grammar.scale(compiled.data))[inside]
+    needs_prior[inside] = _needs_prior(covariance, gradient[inside], curvature[block], scale)
+    notes[needs_prior & (notes == "")] = NEEDS_PRIOR
     # The information can vanish where the violations are not redundant: with hidden structure, or on a plateau.
     is_vague = is_flat & (std_errors * np.minimum(compiled.data.scale[:size], 1) > MAX_STD_ERROR)
     notes[(np.isinf(std_errors) | is_vague) & ~divergent] = NOT_IDENTIFIED

@@ -1,10 +1,12 @@
 """Match a model, or weights given by hand, to the tableaux that they are to be used on."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from maxent_jax.errors import InputError
 from maxent_jax.files.read import load_table
@@ -12,6 +14,14 @@ from maxent_jax.fitting.names import per_constraint
 from maxent_jax.results.loading import load_model
 from maxent_jax.results.model import Model
 from maxent_jax.tableaux.table import Table
+
+
+def _has_negative(weights: Any) -> bool:
+    """Violations that are all negative make sense under weights that are."""
+    values = weights.iloc[:, -1] if isinstance(weights, pd.DataFrame) else weights
+    with contextlib.suppress(TypeError, ValueError):  # What is not numbers is refused later, by name.
+        return bool((np.asarray(list(values.values()) if isinstance(values, Mapping) else values, float) < 0).any())
+    return False
 
 
 def weighted_table(
@@ -35,7 +45,7 @@ def weighted_table(
             raise InputError("A model brings its own constraints. Leave `constraints` out, or pass model.weights.")
         grammar, constraints = weights.grammar, list(weights.weights.index)
         points, weights = points or weights.points, weights.weights
-    table = load_table(tableaux, constraints=constraints, labels=labels)
+    table = load_table(tableaux, constraints=constraints, labels=labels, any_sign=_has_negative(weights))
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():
         raise InputError("constraint_weights holds an infinite weight. Give a large finite one.")

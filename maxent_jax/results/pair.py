@@ -46,7 +46,7 @@ class Pair:
                 match[j] = -1
         if not self._by_name and self._sketches is not None:
             own, other = self._sketches
-            for j in np.flatnonzero(match < 0):
+            for j in np.flatnonzero(match < 0).tolist():
                 is_same = np.abs(other - own[:, [j]]).max(0) <= 1e-9 * np.abs(own[:, j]).max()
                 match[j] = next((i for i in np.flatnonzero(is_same) if i not in match and self._is_within(j, i)), -1)
         return match

@@ -23,8 +23,10 @@ def describe_prior(prior: Prior | None) -> str:
     """A bound prior in a few words."""
     if prior is None or (isinstance(prior, Gaussian) and np.isinf(prior.sigma).all()):
         return "no prior"
-    if isinstance(prior, Sum):
-        return " + ".join(map(describe_prior, prior.parts))
+    return " + ".join(map(_describe_term, prior.parts))
+
+
+def _describe_term(prior: Prior) -> str:
     words = [prior.formula.name] if isinstance(prior, Custom) else []
     words += [_describe_parameter(prior, name, np.asarray(value)) for name, value in prior.parameters.items()]
     return f"{type(prior).__name__}({', '.join(words)})"

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.run.memory import require_memory
 from maxent_jax.errors import InputError, InputWarning, warn
 from maxent_jax.tableaux import competition
 from maxent_jax.tableaux.cells import (
@@ -287,6 +288,8 @@ def _label_columns(
 
 def _numbers(frame: pd.DataFrame, positions: list[int], names: list[str], origin: Origin) -> np.ndarray:
     """The frequency and then the constraints, as finite floats, with blanks as 0."""
+    cure = "Use fewer rows, or choose fewer constraints with `constraints`."
+    require_memory(16 * len(frame) * len(positions), f"{len(frame):,} rows of {len(positions) - 1:,} constraints", cure)
     dtypes = set(frame.dtypes.to_numpy()[positions])
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         first = positions[0]

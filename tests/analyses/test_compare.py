@@ -15,7 +15,7 @@ def test_a_redundant_constraint_gains_nothing():
     assert row.to_dict() == {
         "description": "model_1~model_2",
         "chi_sq": 0,
-        "k_delta": 1,
+        "k_delta": 0,
         "p_value": 1,
         "p_value_boundary": 1,
     }
@@ -39,7 +39,7 @@ def test_the_same_data_in_another_order_or_in_two_halves():
         (lambda: fit(FRENCH.assign(Frequency=FRENCH["Frequency"][::-1].to_numpy()), "Max"), "different data"),
         (lambda: fit(FRENCH[:6], "Max"), "different data"),
         (lambda: fit(FRENCH, "MaxStressed"), "lacks MaxStressed"),
-        (lambda: fit(FRENCH.assign(SSP=FRENCH["Max"]), "SSP"), "different violations of SSP"),
+        (lambda: fit(FRENCH.assign(SSP=FRENCH["MaxStressed"]), "SSP"), "different violations of SSP"),
         (lambda: fit(FRENCH, "SSP", allow_negative_weights=True), "fewer weights"),
         (lambda: fit(FRENCH, "Max", "SSP"), "same number"),
     ],

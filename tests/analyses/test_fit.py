@@ -8,6 +8,7 @@ from reference import Objective, allowed_gap, simulate, tableaux
 from scipy.optimize import minimize
 
 import maxent_jax as mx
+from maxent_jax.core.run import memory
 from maxent_jax.core.run.programs import forget_programs
 from maxent_jax.core.solver import newton
 from maxent_jax.fitting import problem
@@ -185,3 +186,70 @@ def test_no_observations_and_unknown_options():
         mx.optimize_weights(FRENCH.assign(Frequency=0))
     with pytest.raises(TypeError, match=r"optimize_weights.*'sigmas'"):
         mx.optimize_weights(FRENCH, sigmas=1)
+
+
+@pytest.mark.parametrize("names", [["SSP"], "SSP", ("SSP",), pd.Index(["SSP"])])
+def test_negative_weights_by_name(names):
+    frame = tableaux(
+        ("a", "x", 10, 0, 0), ("a", "y", 30, 1, 0), ("b", "x", 10, 0, 0), ("b", "y", 30, 0, 1), names=["SSP", "B"]
+    )
+    assert mx.optimize_weights(frame, allow_negative_weights=names).weights.tolist() == [approx(-np.log(3)), 0]
+    assert mx.optimize_weights(frame, allow_negative_weights=names, constraints=["B"]).weights.tolist() == [0]
+
+
+@pytest.mark.parametrize("value", ["FALSE", 1, None, ["Nope"], {"SSP": False}, [True, False, False, False]], ids=str)
+def test_no_switch_takes_just_any_true_value(value):
+    model = mx.optimize_weights(FRENCH)
+    for call in (
+        lambda: mx.optimize_weights(FRENCH, allow_negative_weights=value),
+        lambda: mx.cross_validate(FRENCH, grid_search=value),
+        lambda: model.summary().to_latex(standalone=value),
+        lambda: mx.predict_probabilities(FRENCH, model).tableaux().to_latex(standalone=value),
+    ):
+        with pytest.raises(mx.InputError):
+            call()
+
+
+def test_an_infinite_sigma_reads_as_no_prior():
+    assert str(mx.optimize_weights(FRENCH, sigma=np.inf).summary()) == str(mx.optimize_weights(FRENCH).summary())
+    summary = mx.optimize_weights(FRENCH, sigma=[np.inf, np.inf, 3, 3]).summary()
+    assert "StarComplex, Max: of the weights that fit equally well, these are the least" in summary
+
+
+def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "host_bytes", lambda: 2**30)
+    wide = FRENCH.iloc[:, :3].join(pd.DataFrame(np.eye(8, 5000, dtype=np.int8)).add_prefix("C"))
+    long = pd.DataFrame(np.broadcast_to(np.int8(1), (400_000, 200)), copy=False).add_prefix("C")
+    long = pd.concat([pd.DataFrame({"Input": "a", "Output": range(400_000), "Frequency": 1}), long], axis=1)
+    for frame, options, message in (
+        (wide, {}, "5,000 constraints would need about 1.5 GiB"),
+        (long, {}, "400,000 rows of 200 constraints would need"),
+        (simulate(0), {"grammar": "censored_nhg", "points": 2**24}, "fewer `points`"),
+    ):
+        with pytest.raises(mx.InputError, match=message):
+            mx.optimize_weights(frame, **options)
+
+
+def test_labels_are_never_constraints():
+    frame, model = FRENCH.assign(Age=np.arange(8)), mx.optimize_weights(FRENCH)
+    assert mx.optimize_weights(frame, labels=["Age"]).weights.equals(model.weights)
+    assert mx.cross_validate(frame, labels="Age").constraints == mx.to_arrays(frame, labels=["Age"]).constraints
+    assert mx.predict_probabilities(frame, model.weights.tolist(), labels=["Age"]).predictions["Age"].tolist() == [
+        *range(8)
+    ]
+    assert mx.fit_temperature(frame, model.weights.tolist(), labels=["Age"]).temperature == approx(1)
+
+
+def test_violations_that_are_all_negative_need_negative_weights():
+    frame = pd.concat([FRENCH.iloc[:, :3], -FRENCH.iloc[:, 3:]], axis=1)
+    with pytest.raises(mx.InputError, match="minus signs"):
+        mx.optimize_weights(frame)
+    model = mx.optimize_weights(frame, allow_negative_weights=True)
+    assert mx.predict_probabilities(frame, model).loglik == approx(-228.811026)
+
+
+def test_a_blank_speaker_and_a_column_of_predictions_are_refused():
+    with pytest.raises(mx.InputError, match="'Speaker' is blank"):
+        mx.cross_validate(FRENCH.assign(Speaker=[*"aabbcc", None, None]), 2, by="Speaker")
+    with pytest.raises(mx.InputError, match="These are predictions"):
+        mx.optimize_weights(FRENCH.assign(Predicted=[0.4, 0.6] * 4))

@@ -54,6 +54,7 @@ def test_predictions_bring_their_grammar():
     assert refits.equals(mx.monte_carlo_weights(predictions.predictions, 1000, grammar="nhg", **FREE))
 
 
+@pytest.mark.filterwarnings("ignore:The data do not determine")
 def test_refits_obey_the_prior_bounds_and_constraints():
     predictions = mx.predict_probabilities(simulate(0), np.ones(6))
     options = {"constraints": ["C3", "C0", "C1"], "fixed": {"C0": 2}, "upper_bound": {"C1": 0.1}}
@@ -162,3 +163,21 @@ def test_hungarian_simulations_centre_on_the_fit(corpus):
     assert model.weights["USE_FRONT/bilabial__"] == pytest.approx(1.037, abs=1e-3)
     assert ((refits.median() - model.weights).abs() < 0.2 * model.std_errors).all()
     assert (refits.std() / model.std_errors).between(0.85, 1.15).all()
+
+
+def test_refits_name_the_weights_that_the_data_do_not_determine():
+    french = mx.datasets.french_onsets()
+    with pytest.warns(mx.FitWarning, match="weights of StarComplex: the prior does"):
+        spread = mx.bootstrap_weights(french, 200, sigma=1000)["StarComplex"].std()
+    assert spread < 1e-3 * mx.optimize_weights(french, sigma=1000).std_errors["StarComplex"]
+    with pytest.warns(mx.FitWarning, match="weights of StarComplex: the choice of the least weights"):
+        mx.monte_carlo_weights(mx.predict_probabilities(french, mx.optimize_weights(french)), 5)
+
+
+def test_a_weight_that_the_data_only_push_up_is_left_to_the_prior():
+    frame = tableaux(("a", "x", 90, 0, 0), ("a", "y", 0, 1, 0), ("b", "x", 300, 0, 0), ("b", "y", 100, 0, 1))
+    with pytest.warns(mx.FitWarning, match="weights of A: the prior does"):
+        mx.bootstrap_weights(frame, 20, sigma=1000)
+    summary = mx.optimize_weights(frame, sigma=1000).summary()
+    assert summary.table["note"].tolist() == ["identified by the prior", ""]
+    assert "next to nothing about the size of A" in summary

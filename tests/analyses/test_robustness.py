@@ -7,6 +7,11 @@ from pytest import approx
 from reference import simulate, tableaux
 
 import maxent_jax as mx
+from maxent_jax.core.solver.state import Setting
+from maxent_jax.fitting.engine import Engine
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.priors import bind, stack
+from maxent_jax.fitting.problem import Problem
 
 FRENCH = mx.datasets.french_onsets()
 
@@ -93,7 +98,10 @@ def test_a_test_notices_what_has_moved_between_homophones_or_parses():
 def test_copies_with_their_own_frequencies_are_the_same_data_as_their_sum():
     some = np.arange(len(FRENCH))
     copies = pd.concat([FRENCH.assign(Frequency=some), FRENCH.assign(Frequency=FRENCH["Frequency"] - some)])
-    assert mx.compare_models(mx.optimize_weights(copies, constraints=["SSP"]), mx.optimize_weights(FRENCH)).size
+    of_copies, of_sum = (mx.optimize_weights(frame, constraints=["SSP"]) for frame in (copies, FRENCH))
+    pd.testing.assert_frame_equal(
+        *(mx.compare_models(small, mx.optimize_weights(FRENCH)) for small in (of_copies, of_sum))
+    )
 
 
 def test_a_redundant_weight_is_not_named_as_divergent():
@@ -134,3 +142,27 @@ def test_equal_folds_of_hidden_structure_are_each_fitted_in_full(starts):
     search = mx.cross_validate(frame, sigma_values=[1, 3], folds=folds, starts=starts)
     assert search.converged.all()
     assert np.ptp(search.fold_scores.to_numpy(), axis=1).max() < 1e-9
+
+
+def test_a_fit_that_fails_from_its_start_begins_again_from_zero():
+    problem, hopeless = Problem.read(FRENCH, FitOptions()), np.full((1, 4), 1e200)
+    priors = stack([bind(problem.table, mx.priors.Gaussian(sigma=3))], 4)
+    setting = Setting(
+        problem.compiled.counts[None],
+        0 * problem.compiled.counts[None],
+        problem.lower[None],
+        problem.upper[None],
+        np.ones((1, 4)),
+        hopeless,
+    )
+    assert not Engine(problem.compiled, problem.grammar, 1, lambda _: None).solve(setting, priors).converged.any()
+    fits = problem.fit(priors, start=hopeless)
+    assert (fits.converged.item(), fits.loglik.item()) == (True, approx(mx.optimize_weights(FRENCH, sigma=3).loglik))
+
+
+def test_hops_from_one_start_differ_by_seed_but_not_by_column_order():
+    shona, prior = mx.datasets.shona(), mx.priors.Bridge()
+    fits = [mx.optimize_weights(shona, prior=prior, starts=1, seed=seed).weights for seed in range(4)]
+    assert len({tuple(weights.round(3)) for weights in fits}) > 1
+    backwards = mx.optimize_weights(shona, prior=prior, starts=1, constraints=shona.columns[:2:-1]).weights
+    assert backwards[fits[0].index].tolist() == approx(fits[0].tolist(), abs=1e-4)

@@ -49,7 +49,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: "[]", "not a saved model"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "Upgrade"),
         (lambda text: text.replace('"loglik"', '"lik"'), "damaged"),
     ],
 )
@@ -59,3 +59,61 @@ def test_damaged_files(tmp_path, damage, message):
     path.write_text(damage(path.read_text()))
     with pytest.raises(mx.InputError, match=message):
         mx.load_model(path)
+
+
+MODELS = Path(__file__).parents[1] / "data" / "models"
+
+
+def test_format_version_2_opens_and_nests_by_what_it_spans():
+    saved = mx.load_model(MODELS / "version-2.json")
+    assert str(saved.summary()) == str(mx.load_model(MODELS / "version-1.json").summary())
+    merged = mx.optimize_weights(
+        FRENCH.assign(Both=FRENCH["MaxStressed"] + FRENCH["SSP"]), constraints=["StarComplex", "Max", "Both"]
+    )
+    assert mx.compare_models(merged, saved)["k_delta"][0] == 1
+    with pytest.raises(mx.InputError, match="lacks Both"):
+        mx.compare_models(merged, mx.load_model(MODELS / "version-1.json"))
+
+
+def test_version_1_is_saved_again_whole(tmp_path):
+    mx.load_model(MODELS / "version-1.json").save(tmp_path / "new.json")
+    old, new = (json.loads(path.read_text()) for path in (MODELS / "version-1.json", tmp_path / "new.json"))
+    assert {key: new[key] for key in old} == old | {"format_version": 2}
+
+
+def test_sorted_keys_are_matched_by_name_or_refused(tmp_path):
+    model, path = mx.optimize_weights(FRENCH, mu={"Max": 1}, sigma=[1, 5, 2, 3], fixed={"SSP": 1}), tmp_path / "m.json"
+    model.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True))
+    loaded = mx.load_model(path)
+    assert loaded.intervals().equals(model.intervals())
+    assert loaded.bias_params.equals(model.bias_params)
+    path.write_text(json.dumps(json.loads((MODELS / "version-1.json").read_text()), sort_keys=True))
+    with pytest.raises(mx.InputError, match="another order"):
+        mx.load_model(path)
+
+
+def places(record):
+    """Each container in a record, with each of its keys or its first index."""
+    for key in record if isinstance(record, dict) else range(min(1, len(record))):
+        yield record, key
+        if isinstance(record[key], dict | list):
+            yield from places(record[key])
+
+
+@pytest.mark.filterwarnings("ignore::maxent_jax.FitWarning")
+@pytest.mark.parametrize("version", [1, 2])
+def test_any_damaged_part_is_refused_or_harmless(tmp_path, version):
+    record, path = json.loads((MODELS / f"version-{version}.json").read_text()), tmp_path / "m.json"
+    smaller, refused = mx.optimize_weights(FRENCH, constraints=["Max"]), 0
+    for container, key in list(places(record)):
+        whole = container[key]
+        for container[key] in (None, "text", [], {}, [None], True, -1, "nan"):
+            path.write_text(json.dumps(record))
+            try:
+                model = mx.load_model(path)
+                model.summary().to_html(), mx.compare_models(smaller, model), mx.predict_probabilities(FRENCH, model)
+            except mx.InputError:
+                refused += 1
+        container[key] = whole
+    assert refused > 250

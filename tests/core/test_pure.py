@@ -180,3 +180,9 @@ def test_impossible_bounds_do_not_converge(x64):
 def test_bad_arguments(change, message):
     with pytest.raises(mx.InputError, match=message):
         fit(**{"violations": ARRAYS.violations, "counts": ARRAYS.counts} | change)
+
+
+def test_the_core_stays_in_the_well_where_it_starts():
+    violations, counts, prior = [[[0.0], [1.0]]], [[90.0, 10.0]], mx.priors.Bridge(scale=1.0, q=0.5)
+    assert mx.core.fit(violations, counts, prior, start=0.0).weights[0] == 0
+    assert mx.core.fit(violations, counts, prior).weights[0] > 2

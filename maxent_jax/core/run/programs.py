@@ -7,7 +7,6 @@ enters only as a `fingerprint` among those arguments.
 
 import contextlib
 import functools
-import os
 import pickle
 import re
 import threading
@@ -38,7 +37,6 @@ CPU_OPTIONS: dict[str, Any] = {
 }
 if jax.__version_info__ < (0, 12):  # The older emitters, which 0.12 removed, compile twice as fast.
     CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False
-CPU_OPTIONS.update(eval(os.environ.get("OPTS", "{}")))
 
 _LAPACK = re.compile(r"@lapack_")
 _BATCHED_LAPACK = re.compile(r"@lapack_.*: \(tensor<(\d+x){3}")

@@ -5,7 +5,6 @@ solves for the rest. It then holds every weight that crossed a bound, and frees 
 The last factor is kept, so a step with the same active set as the step before costs only a solve.
 """
 
-import os
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -17,8 +16,6 @@ from maxent_jax.core.solver.curvature import Curvature, Factor, multiply_added
 MAX_ROUNDS = 40
 PATIENCE = 3
 """Rounds without progress after which weights are exchanged one at a time."""
-LARGE = 100
-"""From this many weights, a factorisation costs far more than finding out whether it can be put off."""
 
 
 class System(NamedTuple):
@@ -28,8 +25,6 @@ class System(NamedTuple):
     added: Array
     """The curvature that was added to the likelihood's, as a matrix or its diagonal: the prior's, and any damping."""
     is_free: Array  # (constraint,)
-    share: Array
-    """About the largest share that `added` has of the curvature in any direction, or 1 if that is unknown."""
 
 
 class Step(NamedTuple):
@@ -49,15 +44,6 @@ class _Pivoting(NamedTuple):
     rounds: Array
     fewest_wrong: Array
     patience: Array
-
-
-def _share(factor: Factor, diagonal: Array) -> Array:
-    """Two steps of the power method, from a start without pattern. They underestimate, so the result is raised."""
-    root = jnp.sqrt(jnp.abs(diagonal))[None]
-    vector = jnp.sin(jnp.arange(1, len(diagonal) + 1, dtype=root.dtype) ** 2)[None]
-    for _ in range(2):
-        vector = root * factor.solve(root * vector / jnp.linalg.norm(vector))
-    return jnp.fmin(4 * jnp.linalg.norm(vector), 1)
 
 
 def minimise_in_box(
@@ -83,15 +69,12 @@ def minimise_in_box(
     def model_gradient(move: Array) -> Array:
         return gradient + curvature.multiply(move) + multiply_added(added, move)
 
-    def factorise(is_free: Array) -> System:
-        factor = curvature.factorise(added, is_free)
-        is_worthwhile = size >= LARGE and added.ndim == 1 and not os.environ.get("NOSHARE")
-        return System(factor, added, is_free, _share(factor, added * is_free) if is_worthwhile else system.share)
-
     def exchange(state: _Pivoting) -> _Pivoting:
         side, is_free = state.side, state.side == 0
         is_changed = jnp.any(is_free != state.step.system.is_free) | (is_stale & (state.rounds == 0))
-        system = update_if(is_changed, lambda: factorise(is_free), state.step.system)
+        system = update_if(
+            is_changed, lambda: System(curvature.factorise(added, is_free), added, is_free), state.step.system
+        )
         held = jnp.where(is_free, 0, jnp.where(side < 0, below, above))
         targets = jnp.concatenate([-model_gradient(held)[None], vectors])
         solutions = system.factor.solve(jnp.where(is_free[None], targets, 0))

@@ -184,7 +184,7 @@ class _Newton:
             # Where a penalty is concave its tangent lies above it, so after a failed step that is the safe model.
             least = jnp.where((prior_curvature < 0) & (damping == 0), -curvature.magnitude, floor)
             added = jnp.maximum(prior_curvature, least) + damping
-            mismatch = system.share * jnp.max(jnp.abs(added - system.added) / (jnp.abs(system.added) + floor))
+            mismatch = jnp.max(jnp.abs(added - system.added) / (jnp.abs(system.added) + floor))
         else:
             added = prior_curvature + jnp.diag(floor + damping)
             mismatch = jnp.any(added != system.added).astype(added.dtype)

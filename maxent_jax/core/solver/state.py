@@ -78,7 +78,7 @@ def blank_memory(prior: Prior, start: Array) -> Memory:
     operator, factor = no_curvature(start)
     point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, size), start.dtype))
     added = zeros if prior.is_diagonal else jnp.zeros((size, size), start.dtype)
-    system = System(factor, added, jnp.ones(size, bool), zeros[0] + 1)
+    system = System(factor, added, jnp.ones(size, bool))
     return Memory(point, KeptCurvature(operator, zeros + jnp.inf, zeros[0]), system, start)
 
 
