@@ -1,6 +1,7 @@
 """Fit the temperature at which given weights best predict new data."""
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def fit_temperature(
     tableaux: Any,
     model: Any,
     *,
+    level: float = 0.95,
     grammar: str | None = None,
     constraints: Sequence[str] | None = None,
     labels: Sequence[str] = (),
@@ -40,6 +42,8 @@ def fit_temperature(
         A DataFrame, or the path of a file that `read_tableaux` reads.
     model
         A model, which brings its grammar and constraints; or weights, in column order or by name.
+    level
+        The coverage of the result's `interval`, which takes the weights as known.
     grammar, constraints, labels, points
         As for `optimize_weights`.
 
@@ -50,6 +54,8 @@ def fit_temperature(
     >>> round(mx.fit_temperature(tableaux, 2 * mx.optimize_weights(tableaux).weights).temperature, 4)
     2.0
     """
+    if not isinstance(level, int | float | np.number) or not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, as in 0.95, not be {level!r:.80}.")
     table, weights, grammar, points = weighted_table(tableaux, model, grammar, constraints, labels, points)
     problem = Problem.of(table, FitOptions(grammar=grammar, constraints=table.constraints, points=points))
     unit = 1 / (np.max(np.abs(weights) * problem.compiled.data.scale[: len(weights)], initial=0) or 1)
@@ -62,7 +68,33 @@ def fit_temperature(
     inverse = unit * np.sinh(_GRID)
     values = loglik(np.append(inverse, 1))
     best, value, note = _choose(inverse, values[:-1], loglik)
-    return Temperature(float(1 / best) if best else np.inf, float(value), float(values[-1]), grammar, note)
+    floor = value - NormalDist().inv_cdf((1 + level) / 2) ** 2 / 2
+    interval = _interval(inverse, values[:-1], best, floor, loglik)
+    return Temperature(_invert(best), float(value), float(values[-1]), grammar, note, interval, float(level))
+
+
+def _invert(inverse: float) -> float:
+    return float(1 / inverse) if inverse else np.inf
+
+
+def _interval(
+    inverse: np.ndarray, values: np.ndarray, best: float, floor: float, loglik: Callable[[np.ndarray], np.ndarray]
+) -> tuple[float, float]:
+    """The temperatures around the best, and of its sign, whose log likelihood is above `floor`."""
+    from scipy.optimize import brentq
+
+    def excess(point: float) -> float:
+        return max(loglik(np.array([point]))[0] - floor, -1e6)  # The root finder needs finite values.
+
+    def end(side: int) -> float:
+        """The inverse temperature at which the likelihood first falls to the floor, on one side of the best."""
+        outside = inverse[(side * (inverse - best) > 0) & (values < floor)][::side]
+        return brentq(excess, best, outside[0], xtol=1e-300, rtol=1e-10) if len(outside) else side * np.inf
+
+    low, high = end(-1), end(1)
+    if best < 0:
+        return -_invert(max(-high, 0)), _invert(low)
+    return _invert(high), _invert(max(low, 0))
 
 
 def _choose(

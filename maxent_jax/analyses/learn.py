@@ -8,6 +8,7 @@ import pandas as pd
 from maxent_jax.core.run.learners import simulate
 from maxent_jax.core.solver.learner import Learner, Limits
 from maxent_jax.errors import ConvergenceWarning, InputError, warn
+from maxent_jax.fitting.candidates import Candidates
 from maxent_jax.fitting.names import per_constraint, whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior
@@ -86,7 +87,7 @@ def learn(
             f"{lost} of {learners} learners ended without finite weights. Lower the learning rate.", ConvergenceWarning
         )
     names = list(table.constraints)
-    return Learning(history, recorded, names, pd.Series(start, names))
+    return Learning(history, recorded, names, pd.Series(start, names), _candidates=Candidates.of(problem))
 
 
 def _start(problem: Problem, initial_weights: Any) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from maxent_jax.errors import FitWarning, warn
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.priors import single_prior
-from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.problem import Problem, read_table
 from maxent_jax.results.fitted import fit_model, name_of
 from maxent_jax.results.model import Model
 
@@ -28,5 +29,7 @@ def optimize_weights(tableaux: Any, model_name: str | None = None, **options: An
     -228.93
     """
     chosen = FitAndPriorOptions(**options)
-    problem = Problem.read(tableaux, chosen)
+    problem = Problem.of(read_table(tableaux, chosen), chosen, may_be_empty=chosen.has_prior)
+    if not problem.table.frequencies.any():
+        warn("There are no observations: every frequency is 0. The weights are those of the prior alone.", FitWarning)
     return fit_model(problem, single_prior(problem.table, chosen), name_of(tableaux, model_name))

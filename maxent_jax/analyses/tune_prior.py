@@ -7,13 +7,11 @@ import pandas as pd
 
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import ConvergenceWarning, FitWarning, InputError, warn
+from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.fits import warn_unconverged
-from maxent_jax.fitting.folds import label_columns
-from maxent_jax.fitting.held_out import choose_folds
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitOptions, takes
 from maxent_jax.fitting.priors import pick
-from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning.criterion import Criterion, Evidence, Folds, LeaveOneOut, Trial
 from maxent_jax.fitting.tuning.search import across_grid, along_line, best_of, climb
 from maxent_jax.fitting.tuning.space import Space
@@ -30,6 +28,8 @@ def tune_prior(
     *,
     by: str = "token",
     folds: Any = None,
+    test: Any = None,
+    each: str | None = None,
     tune: Any = None,
     groups: Any = None,
     limits: Any = None,
@@ -50,14 +50,17 @@ def tune_prior(
         a Gaussian prior, is a Laplace approximation to the log probability of all the data.
     k, by, folds
         The folds of "cv", as for `cross_validate`.
+    test, each
+        Tableaux to score instead of folds, and a column whose values each get a grammar, as for `cross_validate`.
     tune
         The parameter to tune, or a list such as ``["mu", "sigma"]``. By default, the spread: sigma, scale, or a factor
-        on the covariance.
+        on the covariance. "mu_factor" multiplies the whole of mu, and so tunes the strength of a bias.
     groups
         Tune one value for each group of constraints, as in ``{"faith": ["Max", "Dep"], ...}``, or for ``"each"``
         constraint. Constraints in no group keep the prior's values.
     limits
-        The lowest and highest spread, or such pairs by parameter. By default 0.1 to 1,000, and -20 to 20 for mu.
+        The lowest and highest spread, or such pairs by parameter. By default 0.1 to 1,000; -20 to 20 for mu, and
+        0.01 to 100 for mu_factor.
     steps
         The most steps uphill, when several values are tuned.
     model_name
@@ -74,15 +77,17 @@ def tune_prior(
         raise InputError(f"There is no criterion {criterion!r}. Choose from {', '.join(TITLES)}.")
     if criterion != "cv" and (folds is not None or by != "token"):
         raise InputError(f'The criterion "{criterion}" has no folds to choose. Leave out by and folds, or use "cv".')
+    if criterion != "cv" and test is not None:
+        raise InputError(f'The criterion "{criterion}" scores the training data. Leave out either it or test.')
     steps = whole_number(steps, "steps")
-    problem = Problem.read(tableaux, FitOptions(**options), labels=label_columns(by))
-    space = Space.of(problem, Gaussian() if prior is None else prior, tune, groups, limits)
-    held_out = choose_folds(problem, k, by, folds).copy() if criterion == "cv" else None
+    experiment = Experiment.read(tableaux, FitOptions(**options), test=test, each=each, by=by, folds=folds)
+    space = Space.of(experiment.problem, Gaussian() if prior is None else prior, tune, groups, limits)
+    splits = experiment.split(k, by, folds) if criterion == "cv" else None
     scorer: Criterion
-    if held_out is not None:
-        scorer = Folds(problem, space, held_out)
+    if splits is not None:
+        scorer = Folds(experiment, space, splits)
     else:
-        scorer = LeaveOneOut(problem, space) if criterion == "loo" else Evidence(problem, space)
+        scorer = LeaveOneOut(experiment, space) if criterion == "loo" else Evidence(experiment, space)
 
     best, curve, is_finished = _search(scorer, steps)
     points, error = map(np.array, zip(*scorer.errors, strict=True))
@@ -98,9 +103,9 @@ def tune_prior(
         criterion=criterion,
         parameters=pd.DataFrame(table, space.labels),
         curve=curve,
-        held_out=held_out,
+        held_out=None if splits is None else splits.held_out,
         converged=is_finished and bool((error <= 1).all()),
-        _problem=problem,
+        _experiment=experiment,
         _bound_prior=pick(space.batch(best.point[None]), 0),
         _name=name_of(tableaux, model_name),
     )

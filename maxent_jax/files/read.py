@@ -103,11 +103,12 @@ def load_table(
     constraints: Iterable[str] | None = None,
     labels: Iterable[str] = (),
     any_sign: bool = False,
+    within: str | None = None,
 ) -> Table:
     """Check tableaux that are given as a DataFrame or as a path. The options are those of `check_tableaux`."""
     if isinstance(source, str | os.PathLike):
-        return _read(source, Request.of(constraints, labels, any_sign))[0]
-    return check_tableaux(source, constraints=constraints, labels=labels, any_sign=any_sign)
+        return _read(source, Request.of(constraints, labels, any_sign)._replace(within=within))[0]
+    return check_tableaux(source, constraints=constraints, labels=labels, any_sign=any_sign, within=within)
 
 
 def open_file(

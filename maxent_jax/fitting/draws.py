@@ -4,15 +4,19 @@ Things that a fit cannot tell apart are drawn together, which is exact, since a 
 probabilities is a multinomial. They are put in an order of their own, so that the caller's row order changes no draw.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.folds import observed_rows, require_tokens, units
+from maxent_jax.fitting.names import whole_number
+from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.tableaux.table import Table
 
 BLOCK_FLOATS = 2**19
 MIN_BLOCK, MAX_BLOCK = 16, 4096
@@ -40,6 +44,38 @@ def draw(urns: list[Urns], total: int, seed: int) -> Iterator[np.ndarray]:
         for rng, each in zip(streams, urns, strict=True):
             counts += rng.multinomial(each.draws, each.shares, (size, len(each.draws))).reshape(size, -1) @ each.counts
         yield counts
+
+
+def tokens_per_tableau(table: Table, tokens: Any = None) -> np.ndarray:
+    """(tableau,): from one number or a dict by input. By default, as many as each has, or one if none has any."""
+    totals = np.bincount(table.tableau, table.counts)
+    if tokens is None:
+        require_tokens(table, "Say how many to draw with `tokens`.")
+        return totals if totals.any() else np.ones(len(totals))
+    if not isinstance(tokens, Mapping | pd.Series):
+        return np.full(len(totals), float(whole_number(tokens, "tokens")))
+    given = {str(name): whole_number(count, f"tokens for '{name}'", 0) for name, count in tokens.items()}
+    inputs = list(map(str, table.inputs.iloc[np.unique(table.tableau, return_index=True)[1]]))
+    own, named = np.split(label_codes(pd.Series([*inputs, *given], dtype=object)), [len(inputs)])
+    if (is_unknown := ~np.isin(named, own)).any():
+        raise InputError(f"tokens names '{list(given)[is_unknown.argmax()]}', which is not an input here. Remove it.")
+    if (is_missing := ~np.isin(own, named)).any():
+        raise InputError(f"tokens has no number for the input '{inputs[is_missing.argmax()]}'. Give one for each.")
+    by_code = np.zeros(own.max() + 1)
+    by_code[named] = list(given.values())
+    return by_code[own]
+
+
+def draw_tokens(shares: np.ndarray, tableau: np.ndarray, tokens: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Counts (data set, candidate): each tableau's `tokens`, in proportion to that data set's own `shares`."""
+    counts, order, sizes = np.zeros(shares.shape, np.int64), np.argsort(tableau, kind="stable"), np.bincount(tableau)
+    starts, sizes = np.cumsum(sizes) - sizes, sizes * (tokens[: len(sizes)] > 0)
+    for size in np.unique(sizes[sizes > 0]):
+        alike = np.flatnonzero(sizes == size)
+        members = order[starts[alike, None] + np.arange(size)]
+        p = shares[:, members]
+        counts[:, members] = rng.multinomial(tokens[alike].astype(np.int64), p / p.sum(2, keepdims=True))
+    return counts
 
 
 def simulation_urns(compiled: Compiled, p: np.ndarray, tokens: np.ndarray) -> list[Urns]:

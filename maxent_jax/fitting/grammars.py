@@ -45,6 +45,11 @@ def log_likelihoods(compiled: Compiled, grammar: Grammar, weights: np.ndarray) -
     return log_probabilities(compiled, grammar, weights, reduce=total)[0]
 
 
+def saturated_loglik(counts: np.ndarray, totals: np.ndarray) -> Any:
+    """That of a perfect fit, summed over a last axis of candidates. `totals` are those of their tableaux."""
+    return np.sum(counts * np.log(np.divide(counts, totals, out=np.ones(counts.shape), where=counts > 0)), axis=-1)
+
+
 def objective_tolerance(grammar: Grammar, compiled: Compiled, objective: Any) -> Any:
     """The least difference between two objectives that is not the solver's error, or a small part of sampling's."""
     sampling = grammar.sampling(compiled.data)

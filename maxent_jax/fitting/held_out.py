@@ -1,5 +1,6 @@
 """What the analyses that score held-out data share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,24 @@ def choose_folds(problem: Problem, k: Any, by: str, folds: Any) -> np.ndarray:
 def split_counts(problem: Problem, held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For held-out counts (fold, row), the training and the test counts (fold, slot)."""
     test = problem.compiled.to_slots(held_out)
-    training = problem.compiled.counts - test
+    return remainder(problem.compiled.counts, test), test
+
+
+def remainder(counts: np.ndarray, test: np.ndarray) -> np.ndarray:
+    """The counts that are left to train on."""
+    training = counts - test
     training[training < 1e-11 * test] = 0  # What is left of fractions that were all held out is rounding error.
-    return training, test
+    return training
 
 
-def refuse_divergent(problem: Problem, is_divergent: np.ndarray, first_fold: int = 0) -> None:
+def refuse_divergent(
+    problem: Problem, is_divergent: np.ndarray, describe: Callable[[int], str] = "fold {}".format
+) -> None:
     """Raise if any weight (fold, fit, constraint) has no finite optimum."""
     if is_divergent.any():
         fold = int(is_divergent.any((1, 2)).argmax())
         raise InputError(
-            f"Without a prior, the training data of fold {first_fold + fold} push the weights of "
+            f"Without a prior, the training data of {describe(fold)} push the weights of "
             f"{listed(problem.names[is_divergent[fold].any(0)])} towards infinity, so its held-out score would mean "
             "nothing. Give a prior, such as sigma=10."
         )

@@ -108,6 +108,10 @@ class FitAndPriorOptions(FitOptions):
     bias_input: Any = None
     prior: Prior | None = None
 
+    @property
+    def has_prior(self) -> bool:
+        return any(given is not None for given in (self.sigma, self.bias_input, self.prior))
+
 
 def takes(options: type[FitOptions]) -> Callable[[F], F]:
     """Spell out a function's ``**options`` in its signature and docstring, and refuse any others."""

@@ -32,6 +32,13 @@ from maxent_jax.tableaux.compile import Compiled, compile_tableaux
 from maxent_jax.tableaux.table import Table
 
 
+def read_table(tableaux: Any, options: FitOptions, *, labels: Iterable[str] = (), within: str | None = None) -> Table:
+    """The checked table that `Problem.of` takes. Rows compete only `within` one value of that label column."""
+    labels = list(dict.fromkeys([*as_names(options.labels or ()), *labels, *filter(None, [within])]))
+    any_sign = options.allows_negative
+    return load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=any_sign, within=within)
+
+
 @dataclass(frozen=True)
 class Problem:
     """What the fits of one analysis share. A fixed weight has equal bounds."""
@@ -45,17 +52,13 @@ class Problem:
     @classmethod
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
         """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
-        labels = list(dict.fromkeys([*as_names(options.labels or ()), *labels]))
-        return cls.of(
-            load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=options.allows_negative),
-            options,
-        )
+        return cls.of(read_table(tableaux, options, labels=labels), options)
 
     @classmethod
-    def of(cls, table: Table, options: FitOptions) -> "Problem":
-        """From a checked table."""
+    def of(cls, table: Table, options: FitOptions, *, may_be_empty: bool = False) -> "Problem":
+        """From a checked table. One that `may_be_empty` needs no observations, since a prior alone can be fitted."""
         grammar = choose_grammar(options.grammar, options.points)
-        if not table.frequencies.any():
+        if not may_be_empty and not table.frequencies.any():
             raise InputError(
                 "There are no observations: every frequency is 0. Fitting needs at least one. "
                 "With a Praat OTGrammar, read its PairDistribution too, as `frequencies`."

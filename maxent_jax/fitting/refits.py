@@ -32,15 +32,19 @@ def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOp
             diverged += int(fits.divergent.any(2).sum())
             is_divergent |= fits.divergent.any((0, 1))
     warn_unconverged(error, lambda row: f"row {row}")
-    if diverged:
-        warn(
-            f"In {diverged} of {total} refits the data push the weights of {listed(problem.names[is_divergent])} "
-            "towards infinity, so their means and spreads mean nothing. For finite weights give a prior, such as "
-            "sigma=10.",
-            DivergenceWarning,
-        )
+    warn_divergent(problem.names[is_divergent], diverged, total)
     _warn_undetermined(problem, find_uncertainty(problem, prior, start[0], whole.divergent[0, 0]))
     return pd.DataFrame(weights, columns=list(problem.names), copy=False)
+
+
+def warn_divergent(names: np.ndarray, diverged: int, total: int, what: str = "refits") -> None:
+    """One warning for all the fits of a batch that have no finite optimum, if there are any."""
+    if diverged:
+        warn(
+            f"In {diverged} of {total} {what} the data push the weights of {listed(names)} towards infinity, so their "
+            "means and spreads mean nothing. For finite weights give a prior, such as sigma=10.",
+            DivergenceWarning,
+        )
 
 
 def _warn_undetermined(problem: Problem, uncertainty: Uncertainty) -> None:

@@ -7,36 +7,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.grid import Grid
-from maxent_jax.fitting.priors import bind, pick
-from maxent_jax.fitting.problem import Problem
-from maxent_jax.results.fitted import fit_model
-from maxent_jax.results.model import Model
-from maxent_jax.results.report import Report, Reported
+from maxent_jax.fitting.priors import pick
+from maxent_jax.results.best_prior import BestPrior
+from maxent_jax.results.report import Report
 
 
 @dataclass(eq=False, repr=False)
-class CrossValidation(Reported):
+class CrossValidation(BestPrior):
     """The result of `cross_validate`."""
 
     scores: pd.DataFrame
     """A row a grid point: model_name, the prior's parameters, folds, mean_ll_test, mean_ll_training and se_ll_test."""
     weights: np.ndarray
-    """(grid point, fold, constraint)."""
-    held_out: np.ndarray
-    """(fold, row): the held-out counts. Pass it as `folds` to score another model on the same folds."""
+    """(grid point, fold, constraint). With `each`, an axis of its values comes before the constraints."""
+    held_out: np.ndarray | None
+    """(fold, row): the held-out counts, or None with `test`. Pass it as `folds` to use the same folds again."""
     converged: np.ndarray
     """(grid point, fold)."""
     _fold_scores: np.ndarray
-    _problem: Problem
+    _tokens: tuple[float, float]
+    """Those that a fold tests on and trains on, on average."""
+    _experiment: Experiment
     _grid: Grid
 
     @property
     def constraints(self) -> list[str]:
         """The names along the last axis of `weights`."""
-        return list(self._problem.table.constraints)
+        return list(self._experiment.problem.names)
 
     @property
     def fold_scores(self) -> pd.DataFrame:
@@ -52,29 +54,33 @@ class CrossValidation(Reported):
         """The row of `scores` with the highest mean_ll_test."""
         return self.scores.loc[self._best]
 
-    @cached_property
-    def model(self) -> Model:
-        """The grammar fitted to all the data under the best prior."""
-        prior = bind(self._problem.table, pick(self._grid.priors, self._best), self._problem.options)
-        return fit_model(self._problem, prior, self.best["model_name"])
+    def _choice(self) -> tuple[Prior, str]:
+        return pick(self._grid.priors, self._best), self.best["model_name"]
 
     @cached_property
     def path(self) -> pd.DataFrame:
-        """The regularisation path: the weights fitted to all the data, a row a grid point."""
-        fits = self._problem.fit(self._grid.priors, aim=PRECISE)
+        """The regularisation path: the weights fitted to all the training data, a row a grid point."""
+        experiment, names = self._experiment, self.constraints
+        fits = experiment.problem.fit(
+            self._grid.priors, counts=experiment.training, present=experiment.present(), aim=PRECISE
+        )
+        if experiment.values is not None:
+            names = [f"{name} ({value})" for value in experiment.values for name in names]
         warn_unconverged(fits.error, lambda _, point: f"grid point {point}")
         varying = {name: values for name, values in self._grid.columns.items() if (values != values[:1]).any()}
         index = None
         if len(varying) == 1 and next(iter(varying.values())).dtype != object:
             index = pd.Index(*varying.values(), name=next(iter(varying)))
-        return pd.DataFrame(fits.weights[0], index, self.constraints).rename_axis(getattr(index, "name", "grid point"))
+        return pd.DataFrame(np.hstack(list(fits.weights)), index, names).rename_axis(
+            getattr(index, "name", "grid point")
+        )
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the fit per token against the prior, as curves or as a heat map, and return the axes."""
         from maxent_jax.display.plots import plot_scores
 
-        test = self.held_out.sum(1).mean()
-        return plot_scores(self.scores, list(self._grid.columns), test, self._problem.compiled.counts.sum() - test, ax)
+        test, training = self._tokens
+        return plot_scores(self.scores, list(self._grid.columns), test, training or np.nan, ax)
 
     def plot_path(self, ax: Any = None) -> Any:
         """Plot `path`, and return the axes."""
@@ -88,4 +94,5 @@ class CrossValidation(Reported):
         notes = [f"Best: row {self._best}{', ' * bool(values)}{values}; mean_ll_test {best['mean_ll_test']:.4f}."]
         if not self.converged.all():
             notes.append(f"{np.sum(~self.converged)} of {self.converged.size} fits did not converge.")
-        return Report(f"{len(self.held_out)}-fold cross-validation", self.scores, notes)
+        title = "Scores on the test data" if self.held_out is None else f"{len(self.held_out)}-fold cross-validation"
+        return Report(title, self.scores, notes)

@@ -10,7 +10,8 @@ import numpy as np
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning, warn
-from maxent_jax.fitting.fits import warn_unconverged
+from maxent_jax.fitting.fits import Fits, warn_unconverged
+from maxent_jax.fitting.grammars import saturated_loglik
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.priors import stack
 from maxent_jax.fitting.problem import Problem
@@ -18,7 +19,6 @@ from maxent_jax.fitting.provenance import find_provenance, find_sketch
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.uncertainty import find_uncertainty
 from maxent_jax.results.model import Model, weight_series
-from maxent_jax.tableaux.table import Table
 
 
 def name_of(tableaux: Any, given: str | None = None) -> str:
@@ -28,16 +28,10 @@ def name_of(tableaux: Any, given: str | None = None) -> str:
     return Path(tableaux).stem if isinstance(tableaux, str | os.PathLike) else "model"
 
 
-def _saturated_loglik(table: Table) -> float:
-    counts = table.counts
-    seen = counts > 0
-    return float(np.sum(counts[seen] * np.log(counts[seen] / np.bincount(table.tableau, counts)[table.tableau[seen]])))
-
-
 def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
     """Fit all the data under a bound prior, with any warnings that are due."""
     fits = problem.fit(stack([prior], len(problem.lower)), aim=PRECISE)
-    weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
+    is_divergent = fits.divergent[0, 0]
     warn_unconverged(fits.error, lambda *_: name)
     if is_divergent.any():
         warn(
@@ -45,7 +39,14 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
             "mean nothing, although the likelihood is at its limit. For finite weights give a prior, such as sigma=10.",
             DivergenceWarning,
         )
-    counts = problem.table.counts
+    return model_of(problem, prior, fits, name)
+
+
+def model_of(problem: Problem, prior: Prior | None, fits: Fits, name: str) -> Model:
+    """From a batch of one fit, of all the problem's data."""
+    weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
+    counts, tableau = problem.table.counts, problem.table.tableau
+    saturated = float(saturated_loglik(counts, np.bincount(tableau, counts)[tableau]))
     return Model(
         name=name,
         grammar=problem.grammar.name,
@@ -53,7 +54,7 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         loglik=loglik,
         n=float(counts.sum()),
         is_fractional=bool((counts % 1).any()),
-        deviance=max(0.0, 2 * (_saturated_loglik(problem.table) - loglik)),
+        deviance=max(0.0, 2 * (saturated - loglik)),
         converged=fits.converged.item(),
         starts=fits.starts.item(),
         starts_at_best=fits.starts_at_best.item(),

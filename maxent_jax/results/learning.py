@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.results.report import Report, Reported
+from maxent_jax.results.histories import Histories
+from maxent_jax.results.report import Report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Learning(Reported):
-    """The result of `learn`."""
+class Learning(Histories):
+    """The result of `learn`.
 
-    weights: np.ndarray
-    """(learner, step, constraint): the weights after each recorded step."""
+    `weights` is (learner, step, constraint), and `probabilities` is (learner, step, row), after each recorded step.
+    """
+
     steps: np.ndarray
     """The number of each recorded step, from 1."""
     constraints: list[str]
@@ -29,8 +31,15 @@ class Learning(Reported):
         """Plot the learning curves, from the initial weights on, and return the axes."""
         from maxent_jax.display.plots import plot_learning
 
+        return plot_learning(self._from_start(), self.constraints, ax, steps=np.r_[0, self.steps])
+
+    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None) -> Any:
+        """Plot the probabilities of the candidates of `inputs`, by default the first few, and return the axes."""
+        return self._plot_probabilities(self._from_start(), inputs, ax, steps=np.r_[0, self.steps])
+
+    def _from_start(self) -> np.ndarray:
         first = np.broadcast_to(self.initial_weights.to_numpy(), self.weights[:, :1].shape)
-        return plot_learning(np.concatenate([first, self.weights], 1), self.constraints, ax, steps=np.r_[0, self.steps])
+        return np.concatenate([first, self.weights], 1)
 
     def report(self) -> Report:
         final = self.final_weights

@@ -1,5 +1,6 @@
 """The result of fitting a temperature."""
 
+import math
 from dataclasses import dataclass
 
 import pandas as pd
@@ -18,8 +19,13 @@ class Temperature(Reported):
     grammar: str
     note: str
     """Why the temperature needs care in reading, if it does."""
+    interval: tuple[float, float]
+    """The temperatures that a likelihood ratio test does not reject. An end may be 0 or infinite."""
+    level: float
 
     def report(self) -> Report:
         columns = {"temperature": [self.temperature, 1.0], "loglik": [self.loglik, self.untempered_loglik]}
+        columns |= {"lower": [self.interval[0], math.nan], "upper": [self.interval[1], math.nan]}
         table = pd.DataFrame(columns, ["best", "untempered"])
-        return Report(f"{self.grammar} temperature", table, [self.note] if self.note else [])
+        title = f"{self.grammar} temperature, with a {self.level * 100:g}% interval"
+        return Report(title, table, [self.note] if self.note else [])

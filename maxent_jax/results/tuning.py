@@ -1,25 +1,22 @@
 """The result of tuning a prior."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Prior
+from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.names import listed
-from maxent_jax.fitting.priors import bind
-from maxent_jax.fitting.problem import Problem
-from maxent_jax.results.fitted import fit_model
-from maxent_jax.results.model import Model
-from maxent_jax.results.report import Report, Reported
+from maxent_jax.results.best_prior import BestPrior
+from maxent_jax.results.report import Report
 
 TITLES = {"cv": "cross-validation", "loo": "leave-one-out cross-validation", "evidence": "evidence"}
 
 
 @dataclass(eq=False, repr=False)
-class Tuning(Reported):
+class Tuning(BestPrior):
     """The result of `tune_prior`."""
 
     prior: Prior
@@ -31,10 +28,10 @@ class Tuning(Reported):
     curve: pd.Series
     """The scores along one tuned value; with several, those after each step."""
     held_out: np.ndarray | None
-    """(fold, row): the folds of "cv"."""
+    """(fold, row): the folds of "cv", unless it scored test data."""
     converged: bool
     """Whether every fit converged, and the score had stopped rising."""
-    _problem: Problem
+    _experiment: Experiment
     _bound_prior: Prior
     _name: str
 
@@ -43,10 +40,8 @@ class Tuning(Reported):
         """Whether some value lies on one of its limits, so that wider ones might score better."""
         return bool(self.parameters["at_edge"].any())
 
-    @cached_property
-    def model(self) -> Model:
-        """The grammar fitted to all the data under the best prior."""
-        return fit_model(self._problem, bind(self._problem.table, self._bound_prior, self._problem.options), self._name)
+    def _choice(self) -> tuple[Prior, str]:
+        return self._bound_prior, self._name
 
     def plot(self, ax: Any = None) -> Any:
         """Plot `curve` with the best point marked, and return the axes."""
@@ -71,4 +66,5 @@ class Tuning(Reported):
             notes.append("With several tuned values the optimum is local, and the score is optimistic.")
         if not self.converged:
             notes.append("The search did not converge.")
-        return Report(f"{type(self.prior).__name__} prior tuned by {TITLES[self.criterion]}", self.parameters, notes)
+        how = "on the test data" if self._experiment.is_test.any() else f"by {TITLES[self.criterion]}"
+        return Report(f"{type(self.prior).__name__} prior tuned {how}", self.parameters, notes)

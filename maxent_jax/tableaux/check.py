@@ -36,6 +36,7 @@ def check_tableaux(
     constraints: Iterable[str] | None = None,
     labels: Iterable[str] = (),
     any_sign: bool = False,
+    within: str | None = None,
 ) -> Table:
     """Check tableaux and work out which rows compete. The frame is left as it is.
 
@@ -50,6 +51,8 @@ def check_tableaux(
         ``frame.attrs["labels"]``.
     any_sign
         Accept violations that are all 0 or negative, which make sense only if weights may be negative.
+    within
+        One of `labels`. Rows with different values in it never compete.
 
     Raises
     ------
@@ -62,7 +65,7 @@ def check_tableaux(
         raise InputError(f"Tableaux must be a DataFrame or the path of a file, not {type(frame).__name__}. {cure}")
     if not len(frame):
         raise InputError("The tableaux have no rows. Give one row for each candidate.")
-    request = Request.of(constraints, labels, any_sign)
+    request = Request.of(constraints, labels, any_sign)._replace(within=within)
     origin = frame_origin(frame)
     return check_rows(frame, assign_columns(frame, request, origin), request, origin)
 
@@ -89,6 +92,8 @@ def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: 
         tableau, is_explicit = input_codes, False
     else:
         tableau, is_explicit = competition.written_blocks(input_codes, is_written)
+    if request.within in codes:
+        tableau = competition.combine(tableau, codes[request.within])
 
     def refuse(row: int, earlier: int) -> InputError:
         return origin.error(

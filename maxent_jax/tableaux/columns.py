@@ -35,6 +35,8 @@ class Request(NamedTuple):
     labels: list[str]
     any_sign: bool = False
     """Whether weights may be negative, which makes sense of violations that all are."""
+    within: str | None = None
+    """One of `labels`, each of whose values is a data set of its own."""
 
     @classmethod
     def of(cls, constraints: Iterable[str] | None, labels: Iterable[str] | None, any_sign: bool = False) -> "Request":

@@ -44,7 +44,14 @@ def plot_path(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_learning(
-    weights: ArrayLike, constraints: Sequence[str], ax: Axes | None = None, *, steps: ArrayLike | None = None
+    weights: ArrayLike,
+    constraints: Sequence[str],
+    ax: Axes | None = None,
+    *,
+    steps: ArrayLike | None = None,
+    quantity: str = "Weight",
+    time: str = "Step",
+    runs: str = "learners",
 ) -> Axes:
     """Plot learning curves: the mean weight over learners, in a band that holds the middle 90% of them.
 
@@ -60,6 +67,8 @@ def plot_learning(
         Where to draw; by default, a new figure.
     steps
         The step at which each set of weights was recorded; by default 0, 1, 2 and so on.
+    quantity, time, runs
+        What the axes call the values, the steps and the learners.
     """
     ax = new_axes(ax, width=7.0)
     history = np.asarray(weights)
@@ -72,8 +81,8 @@ def plot_learning(
 
     _named_lines(ax, x, history.mean(axis=0), constraints, band if several else None)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    ax.set_xlabel("Step")
-    ax.set_ylabel(f"Weight (mean and 90% of {len(history):,} learners)" if several else "Weight")
+    ax.set_xlabel(time)
+    ax.set_ylabel(f"{quantity} (mean and 90% of {len(history):,} {runs})" if several else quantity)
     return ax
 
 

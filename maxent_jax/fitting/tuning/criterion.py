@@ -1,6 +1,7 @@
 """What tuning maximises: a score for each point of a space, and its gradient."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,9 @@ from maxent_jax.core.run.scores import score_fits
 from maxent_jax.core.solver.implicit import Objective
 from maxent_jax.core.solver.tolerance import PRECISE, score_tolerance
 from maxent_jax.errors import InputError
+from maxent_jax.fitting.experiment import Experiment, Splits
 from maxent_jax.fitting.folds import require_tokens
-from maxent_jax.fitting.held_out import refuse_divergent, split_counts
-from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.held_out import refuse_divergent
 from maxent_jax.fitting.tuning.space import Space
 
 BLOCK_FLOATS = 2**21
@@ -31,19 +32,28 @@ class Criterion:
     """The mean of some fits' scores. A subclass says which fits."""
 
     label = "mean_ll_test"
-    settings = 1
     divisor = 1.0
     aim = 1.0
     """The share of the objective's tolerance at which the fits end."""
 
-    def __init__(self, problem: Problem, space: Space) -> None:
-        self.problem, self.space = problem, space
+    def __init__(self, experiment: Experiment, space: Space) -> None:
+        self.experiment, self.problem, self.space = experiment, experiment.problem, space
+        self.condition = np.arange(experiment.conditions)
+        """(setting,)."""
         self.errors: list[tuple[np.ndarray, float]] = []
         """Each point that was scored, and the error of its worst fit."""
+
+    @property
+    def settings(self) -> int:
+        return len(self.condition)
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
         """A few settings at a time: which, and their training and held-out counts (setting, slot)."""
         raise NotImplementedError
+
+    def describe(self, first: int, setting: int) -> str:
+        """A setting of the block that begins at `first`, for a message."""
+        return self.experiment.describe(first + setting)
 
     def tolerance(self, score: Any) -> Any:
         """The difference in score that the fits' own errors could make."""
@@ -58,8 +68,9 @@ class Criterion:
         scores, error = np.zeros((2, len(points)))
         for rows, counts, held_out in self.blocks():
             start = near.weights[rows] if near is not None and is_convex else None
-            fits = problem.fit(priors, counts=counts, held_out=held_out, start=start, aim=self.aim)
-            refuse_divergent(problem, fits.divergent, rows.start)
+            present = None if (every := self.experiment.present()) is None else every[self.condition[rows]]
+            fits = problem.fit(priors, counts=counts, held_out=held_out, present=present, start=start, aim=self.aim)
+            refuse_divergent(problem, fits.divergent, partial(self.describe, rows.start))
             weights[:, rows] = fits.weights.swapaxes(0, 1)
             error = np.maximum(error, fits.error.max(0))
             if held_out is None:
@@ -88,12 +99,12 @@ class Criterion:
 
 
 class Folds(Criterion):
-    """The held-out log likelihood, averaged over folds."""
+    """The held-out log likelihood, summed over conditions and averaged over folds."""
 
-    def __init__(self, problem: Problem, space: Space, held_out: np.ndarray) -> None:
-        super().__init__(problem, space)
-        self.training, self.test = split_counts(problem, held_out)
-        self.settings = self.divisor = len(held_out)
+    def __init__(self, experiment: Experiment, space: Space, splits: Splits) -> None:
+        super().__init__(experiment, space)
+        self.training, self.test, _, self.divisor = splits
+        self.condition = np.tile(self.condition, splits.folds)
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
         yield slice(0, self.settings), self.training, self.test
@@ -102,21 +113,24 @@ class Folds(Criterion):
 class LeaveOneOut(Criterion):
     """The same with a fold for each token. Tokens of one slot leave the same data behind, so they share a fit."""
 
-    def __init__(self, problem: Problem, space: Space) -> None:
-        super().__init__(problem, space)
-        require_tokens(problem.table, 'Hold out whole tableaux, with criterion="cv" and by="tableau".')
-        self.slots = np.flatnonzero(problem.compiled.counts)
-        self.settings, self.divisor = len(self.slots), problem.compiled.counts.sum()
+    def __init__(self, experiment: Experiment, space: Space) -> None:
+        super().__init__(experiment, space)
+        require_tokens(experiment.table, 'Hold out whole tableaux, with criterion="cv" and by="tableau".')
+        self.counts = experiment.training
+        (self.condition, self.slots), self.divisor = np.nonzero(self.counts), self.counts.sum()
         if self.divisor < 2:
             raise InputError("Leaving out the only token leaves nothing to train on. Give at least two.")
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
-        counts = self.problem.compiled.counts
-        size = max(1, BLOCK_FLOATS // len(counts))
+        size = max(1, BLOCK_FLOATS // self.counts.shape[1])
         for first in range(0, self.settings, size):
             rows = slice(first, first + size)
-            is_left_out = self.slots[rows, None] == np.arange(len(counts))
+            counts = self.counts[self.condition[rows]]
+            is_left_out = self.slots[rows, None] == np.arange(counts.shape[1])
             yield rows, counts - is_left_out, counts * is_left_out
+
+    def describe(self, first: int, setting: int) -> str:
+        return f"fold {first + setting}"
 
 
 class Evidence(Criterion):
@@ -125,8 +139,9 @@ class Evidence(Criterion):
     label = "log evidence"
     aim = PRECISE
 
-    def __init__(self, problem: Problem, space: Space) -> None:
-        super().__init__(problem, space)
+    def __init__(self, experiment: Experiment, space: Space) -> None:
+        super().__init__(experiment, space)
+        problem = self.problem
         if not isinstance(space.template, Gaussian):
             raise InputError(
                 f'The evidence needs a Gaussian prior, not {space.prior!r:.80}. Use criterion="cv" or "loo".'
@@ -137,4 +152,4 @@ class Evidence(Criterion):
             )
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray | None]]:
-        yield slice(0, 1), self.problem.compiled.counts[None], None
+        yield slice(0, self.settings), self.experiment.training, None

@@ -16,7 +16,13 @@ from maxent_jax.fitting.problem import Problem
 from maxent_jax.tableaux.table import Table
 
 SPREADS = ("sigma", "scale", "covariance")
-LIMITS = {"mu": (-20.0, 20.0), "covariance": (1e-3, 1e3), "q": (0.1, 4.0), "df": (0.5, 100.0)}
+LIMITS = {
+    "mu": (-20.0, 20.0),
+    "covariance": (1e-3, 1e3),
+    "q": (0.1, 4.0),
+    "df": (0.5, 100.0),
+    "mu_factor": (0.01, 100.0),
+}
 OTHER_LIMITS = (0.1, 1000.0)
 
 
@@ -29,6 +35,8 @@ class Tuned(NamedTuple):
     patterns: np.ndarray
     rest: np.ndarray
     is_grouped: bool
+    is_factor: bool
+    """Whether its one value multiplies the parameter as it was given."""
 
 
 @dataclass(frozen=True)
@@ -57,16 +65,25 @@ class Space:
         given: list[float] = []
         parameters, labels, sides = [], [], []
         for name in names:
-            own = np.asarray(bound.parameters[name], float)
-            patterns, values = _patterns(name, own, members)
+            target = _target(bound, name)
+            own = np.asarray(bound.parameters[target], float)
+            is_factor = target != name or (_kind(name) == "covariance" and not members)
+            if target != name and (not own.any() or target in names):
+                raise InputError(
+                    f"{name} multiplies the prior's {target}, so that must be given, not 0, and not tuned itself. "
+                    "Give the bias, as in Gaussian(mu={'Max': 2, 'Dep': 1})."
+                )
+            groups = {} if is_factor else members
+            patterns, values = (own[None], [1.0]) if is_factor else _patterns(name, own, groups)
             rest = np.where(patterns.any(0), 0, own)
-            parameters.append(Tuned(name, slice(len(given), len(given) + len(values)), patterns, rest, bool(members)))
+            axes = slice(len(given), len(given) + len(values))
+            parameters.append(Tuned(target, axes, patterns, rest, bool(groups), is_factor))
             label = f"{name} factor" if _kind(name) == "covariance" else name
-            labels += [f"{label} ({group})" for group in members] or [label]
+            labels += [f"{label} ({group})" for group in groups] or [label]
             given += values
             sides += [ranges[name]] * len(values)
         box = np.transpose(sides)
-        is_log = (box[0] > 0) & np.array([_kind(p.name) != "mu" for p in parameters for _ in p.patterns])
+        is_log = (box[0] > 0) & np.array([p.is_factor or _kind(p.name) != "mu" for p in parameters for _ in p.patterns])
         start = np.clip(given, *box)
         corners = [bound.replace(**_arrays(parameters, values)) for values in (*box, start)]
         template = bind_batch(table, corners, problem.options)
@@ -102,17 +119,25 @@ class Space:
         for p, array in zip(self.parameters, _arrays(self.parameters, values).values(), strict=True):
             if p.is_grouped:
                 changed[p.name] = dict(zip(self.constraints, array.tolist(), strict=True))
-            elif _kind(p.name) == "covariance":
+            elif p.is_factor:
                 changed[p.name] = _scaled(self.prior.parameters[p.name], values[p.axes].item())
             else:
                 changed[p.name] = array if isinstance(self.prior, Custom) and array.ndim else values[p.axes].item()
         return self.prior.replace(**changed)
 
 
-def _scaled(matrix: Any, factor: float) -> Any:
-    if hasattr(matrix, "columns"):  # Its first column may hold the names.
-        return matrix.map(lambda cell: cell if isinstance(cell, str) else cell * factor)
-    return np.asarray(matrix, float) * factor
+def _scaled(value: Any, factor: float) -> Any:
+    """A parameter in the form that the user gave it."""
+    if isinstance(value, Mapping):
+        return {name: float(item) * factor for name, item in value.items()}
+    if hasattr(value, "map"):  # A table's first column may hold the names.
+        return value.map(lambda cell: cell if isinstance(cell, str) else cell * factor)
+    return np.asarray(value, float) * factor
+
+
+def _target(prior: Prior, name: str) -> str:
+    """The prior's parameter that a tuned name stands for."""
+    return name if name in prior.parameters else name.replace("mu_factor", "mu")
 
 
 def _to_point(values: np.ndarray, is_log: np.ndarray) -> np.ndarray:
@@ -135,6 +160,7 @@ def _names(prior: Prior, tune: Any) -> list[str]:
         names = [name for name in known if _kind(name) in SPREADS] or (known if len(known) == 1 else [])
     else:
         names = list(dict.fromkeys(tune)) if isinstance(tune, list | tuple) else [tune]
+    known += [name.replace("mu", "mu_factor") for name in known if _kind(name) == "mu"]
     if not names or not all(isinstance(name, str) and name in known for name in names):
         problem = "Say which parameters to tune, as in tune='name'" if not names else f"{tune!r} cannot be tuned"
         raise InputError(f"{problem}. The parameters of this prior are: {listed(known) or 'none'}.")
@@ -167,8 +193,6 @@ def _members(table: Table, groups: Any) -> dict[str, np.ndarray]:
 def _patterns(name: str, own: np.ndarray, members: dict[str, np.ndarray]) -> tuple[np.ndarray, list[float]]:
     """What each tuned value multiplies, and the values that give the parameter as it is."""
     masks = np.array(list(members.values())) if members else np.ones((1, *own.shape), bool)
-    if _kind(name) == "covariance" and not members:
-        return own[None], [1.0]
     if own.shape not in ((), masks.shape[1:]):
         raise InputError(f"{name} has no one value a constraint, so it cannot be tuned by groups. Leave groups out.")
     parts = [np.broadcast_to(own, mask.shape)[mask] for mask in masks]

@@ -1,0 +1,147 @@
+"""Make tableaux from candidates, constraints and responses."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.errors import InputError
+from maxent_jax.files.plain import load_plain
+from maxent_jax.fitting.names import listed
+from maxent_jax.fitting.progress import Progress
+from maxent_jax.tableaux.cells import Origin, column_numbers, label_codes, last_written, whole_if_possible
+from maxent_jax.tableaux.columns import as_names
+from maxent_jax.tableaux.contents import Contents
+from maxent_jax.tableaux.responses import tally, tidy_text
+from maxent_jax.tableaux.table import LEADING, RESERVED
+from maxent_jax.tableaux.violations import count_violations
+from maxent_jax.tableaux.vocabulary import is_count
+
+
+def build_tableaux(
+    candidates: Any,
+    constraints: Mapping[str, Any],
+    responses: Any = None,
+    *,
+    labels: Sequence[str] = (),
+    by: Sequence[str] | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Count each candidate's violations, and the responses that chose it.
+
+    Parameters
+    ----------
+    candidates
+        A dict from each input to its outputs; or a table or its file, with Input, Output and any other columns.
+        Columns of numbers are finished violations, and columns of words are labels.
+    constraints
+        By name: a regular expression, whose matches in the output are counted with overlaps, or a function of the
+        candidate's row, as in ``lambda row: len(row.Input) - len(row.Output)``.
+    responses
+        A table or its file, with a row a response: Input, Output and any labels, such as Speaker. Each input gets a
+        tableau for each combination of labels that it occurs with. A Frequency column counts a row several times.
+    labels
+        The candidates' columns of numbers that are not violations, such as a word's frequency.
+    by
+        The labels of the responses to keep; ``[]`` pools them all. By default, every one is kept.
+    encoding
+        That of any text files, if it is not UTF-8 or UTF-16.
+
+    Examples
+    --------
+    >>> import maxent_jax as mx
+    >>> constraints = {"*VoicedCoda": "[bdg]$", "Ident": lambda row: row.Input != row.Output}
+    >>> mx.build_tableaux({"bad": ["bad", "bat"]}, constraints)
+      Input Output  Frequency  *VoicedCoda  Ident
+    0   bad    bad          0            1      0
+    1   bad    bat          0            0      1
+    """
+    if not isinstance(constraints, Mapping):
+        raise InputError("constraints must be a dict by name, as in {'*VoicedCoda': '[bdg]$'}.")
+    frame, origin = _load(
+        _listed(candidates) if isinstance(candidates, Mapping) else candidates, "candidates", encoding
+    )
+    kept: list[str] = []
+    if responses is not None:
+        heard, heard_origin = _load(responses, "responses", encoding)
+        kept = [name for name in heard if name not in (*LEADING, "Hidden")]
+        if by is not None:
+            _require_columns(as_names(by), kept, heard_origin, "by")
+            kept = [name for name in kept if name in as_names(by) or name in frame]
+    elif by is not None:
+        raise InputError("`by` chooses among the columns of the responses. Give responses, or leave it out.")
+    _require_columns(as_names(labels), list(frame), origin, "labels")
+    frame, finished = _tidy(frame, {*as_names(labels), *frame.attrs.get("labels", ()), *kept}, origin)
+
+    names = [str(name) for name in constraints]
+    if taken := [name for name in names if name in {*LEADING, *RESERVED, *frame, *kept} or names.count(name) > 1]:
+        raise InputError(f"The constraint '{taken[0]}' has the name of another column. Rename it.")
+    if not names and not finished:
+        raise InputError("There are no constraints. Give at least one, as in {'*VoicedCoda': '[bdg]$'}.")
+    violations = {name: frame[name].to_numpy() for name in finished}
+    with Progress(len(names), "constraint") as progress:
+        for name, constraint in zip(names, constraints.values(), strict=True):
+            violations[name] = whole_if_possible(count_violations(name, constraint, frame, origin))
+            progress(1)
+    frame = pd.concat([frame.drop(columns=finished), pd.DataFrame(violations)], axis=1)
+
+    if responses is not None:
+        counted = tally(frame, heard, kept, (origin, heard_origin))
+        is_numbered = "Tableau" in (*frame, *kept) or any(name in frame for name in kept)
+        added = {name: heard[name].array.take(counted.response) for name in kept if name not in frame}
+        added |= {"Tableau": counted.tableau + 1} if is_numbered else {}
+        frame = frame.take(counted.candidate).reset_index(drop=True)
+        frame = frame.assign(Frequency=whole_if_possible(counted.frequency), **added)
+    elif "Frequency" not in frame:
+        frame["Frequency"] = 0
+    others = [name for name in frame if name not in LEADING and name not in violations]
+    tableaux = frame[[*LEADING, *others, *violations]]
+    tableaux.attrs = {"labels": [name for name in others if name not in RESERVED], "constraints": list(violations)}
+    return tableaux
+
+
+def _listed(candidates: Mapping[Any, Any]) -> pd.DataFrame:
+    rows = []
+    for source, outputs in candidates.items():
+        if isinstance(outputs, str) or not np.iterable(outputs) or not (outputs := list(outputs)):
+            raise InputError(f"The candidates of '{source}' must be a list of outputs, as in ['bad', 'bat'].")
+        rows += [(source, output) for output in (sorted(outputs) if isinstance(candidates[source], set) else outputs)]
+    return pd.DataFrame(rows, columns=["Input", "Output"])
+
+
+def _load(source: Any, what: str, encoding: str | None) -> tuple[pd.DataFrame, Origin]:
+    """A table in which the columns with fixed roles have their usual spelling."""
+    frame, origin = load_plain(source, f"The {what}", encoding=encoding)
+    usual = {name.lower(): name for name in (*LEADING, *RESERVED)}
+    for name in list(frame):
+        proper = "Frequency" if is_count(name) else usual.get(name.strip().lower(), name)
+        if proper not in frame:
+            frame = frame.rename(columns={name: proper})
+    for name in ("Input", "Output"):
+        if name not in frame:
+            raise origin.general_error(f"There is no column {name} among {listed(frame)}. Give one that name.")
+    return frame.reset_index(drop=True), origin
+
+
+def _require_columns(names: list[str], known: list[str], origin: Origin, option: str) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise origin.general_error(f"`{option}` names '{unknown[0]}', but the choices are: {listed(known) or 'none'}.")
+
+
+def _tidy(frame: pd.DataFrame, labels: set[str], origin: Origin) -> tuple[pd.DataFrame, list[str]]:
+    """The candidates with their forms as composed text and their numbers as numbers; and the columns of violations."""
+    contents = Contents(frame)
+    finished = [
+        name
+        for column, name in enumerate(frame)
+        if name not in {*LEADING, *RESERVED, *labels} and not contents.holds_words(column)
+    ]
+    inputs = frame["Input"].iloc[last_written(label_codes(frame["Input"]) >= 0)]
+    columns = {
+        "Input": tidy_text(inputs, origin),
+        "Output": tidy_text(frame["Output"], origin, "Write a null output as ∅."),
+    }
+    for name in [*finished, *["Frequency"] * ("Frequency" in frame)]:
+        columns[name] = whole_if_possible(column_numbers(frame[name], name, origin, is_constraint=name in finished))
+    return frame.assign(**columns), finished
