@@ -15,6 +15,7 @@ from maxent_jax.tableaux.table import LEADING
 _PREDICTION_COLUMNS = {"Predicted", "PredictedOutput", "Observed", "Error"}
 _ROUNDING = 0.011
 """A sheet that is saved as text keeps only the digits on show, often two decimals."""
+_GLANCE_ROWS = 30
 _EVIDENCE_ROWS = 200
 
 
@@ -100,11 +101,14 @@ def _exponentials(contents: Contents, columns: list[int]) -> set[int]:
     pairs = [pair for pair in pairwise(columns) if contents.kinds[pair[1]] in "fO"]
     if not pairs:
         return set()
-    # An exponential is written in every row, which rules out most constraints at a glance.
-    is_written = pd.notna(contents.frame.iloc[:3].to_numpy(object)).all(0)
+    # An exponential is written in every row and is seldom whole, which rules out most constraints at a glance.
+    glance = contents.frame.iloc[:_GLANCE_ROWS].to_numpy(object)
+    is_float = np.array(contents.kinds) == "f"
+    is_possible = pd.notna(glance[:3]).all(0)
+    is_possible[is_float] &= (np.modf(glance[:, is_float].astype(float))[0] > 0).any(0)
     found: set[int] = set()
     for pair in pairs:
-        if not is_written[pair[1]] or contents.holds_counts(pair[1]):
+        if not is_possible[pair[1]] or contents.holds_counts(pair[1]):
             continue
         numbers = contents.matrix(pair)[:_EVIDENCE_ROWS]
         harmony, value = numbers[np.isfinite(numbers).all(1)].T.clip(-700, 700)

@@ -7,7 +7,7 @@ from pytest import approx
 from reference import Objective, allowed_gap, categorical, simulate
 
 import maxent_jax as mx
-from maxent_jax.core.grammars.base import Context, weigh
+from maxent_jax.core.grammars.base import Context
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
@@ -19,10 +19,8 @@ SIZES = [3] * 700 + [37] * 90 + [250] * 25 + [1500]
 def derivatives(weights, counts, data):
     grammar, context = MaxEnt(), Context(weights, weights)
 
-    def loss(weights):
-        return -sum(map(weigh, grammar.coefficients(counts, data), grammar.terms(weights, data, context)))
-
-    return *jax.value_and_grad(loss)(weights), grammar.curvature(weights, counts, data, context).to_matrix()
+    [(value, gradient)] = grammar.likelihoods([counts], data, context)(weights)
+    return -value, -gradient, grammar.curvature(weights, counts, data, context).to_matrix()
 
 
 @pytest.mark.parametrize("scale", [1, 400])

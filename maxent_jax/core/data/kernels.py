@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import jax.numpy as jnp
@@ -12,8 +12,6 @@ T = TypeVar("T")
 
 BLOCK = 2**15
 """Floats that fit in a core's cache several times over."""
-FEW_SLOTS = 1024
-"""Up to this many, a sum's overhead outweighs its arithmetic."""
 
 
 def product(left: Array, right: Array) -> Array:
@@ -50,11 +48,35 @@ def scatter_sum(size: int, index: Array, values: Array) -> Array:
     return jnp.zeros(size, values.dtype).at[index].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def _fold(combine: Callable[[Array, Array], Array], block: Array) -> Array:
+    """Make the candidate axis of (..., candidate, tableau) up to 8 times shorter, by combining whole rows.
+
+    XLA vectorises that, whereas it would reduce along the axis one number at a time.
+    """
+    *others, candidates, tableaux = block.shape
+    parts = max(n for n in range(1, 9) if candidates % n == 0)
+    folded = functools.reduce(combine, jnp.unstack(block.reshape(*others, parts, -1, tableaux), axis=-3))
+    return folded if parts == candidates else lax.optimization_barrier(folded)
+
+
 def sum_candidates(block: Array) -> Array:
-    """Sum (..., candidate, tableau) over candidates. XLA would reduce along that axis one number at a time."""
-    if block.ndim == 2:
-        return block.sum(0) if block.size <= FEW_SLOTS else product(jnp.ones(len(block), block.dtype), block)
-    return block.sum(-2) if block.shape[-2] > 8 else functools.reduce(jnp.add, jnp.unstack(block, axis=-2))
+    """Sum (..., candidate, tableau) over candidates."""
+    if block.ndim == 2 and len(block) > 8:
+        return product(jnp.ones(len(block), block.dtype), block)
+    return _fold(jnp.add, block).sum(-2)
+
+
+def max_candidates(block: Array) -> Array:
+    """The maximum of (candidate, tableau) over candidates."""
+    return _fold(jnp.maximum, block).max(0)
+
+
+def join(parts: Sequence[Array]) -> Array:
+    """Concatenate, flattened. XLA would fuse a plain concatenation into its readers, as a branch for every number."""
+    whole, start = jnp.zeros(sum(part.size for part in parts), parts[0].dtype), 0
+    for part in parts:
+        whole, start = lax.dynamic_update_slice(whole, part.ravel(), (start,)), start + part.size
+    return whole
 
 
 def _columns(array: Array, start: Array | int, length: int) -> Array:

@@ -1,7 +1,7 @@
 """Grammars: weights and violations to log probabilities, and the curvature of their likelihood."""
 
-import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -17,6 +17,9 @@ from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 SEEDS = 8
 """How many samples a grammar offers: enough for a standard error that is good to about a quarter of itself."""
+
+
+Likelihoods = Callable[[Array], list[tuple[Array, Array]]]
 
 
 class Context(NamedTuple):
@@ -42,13 +45,6 @@ class Sampling(NamedTuple):
 def weigh(counts: Array, log_p: Array) -> Array:
     """The log likelihood `sum(counts * log_p)`, in which an unobserved impossible candidate adds 0, not NaN."""
     return jnp.sum(counts * jnp.where(jnp.isneginf(log_p) & (counts == 0), 0, log_p))
-
-
-def weigh_terms(coefficients: tuple[Array, ...], terms: tuple[Array, ...]) -> Array:
-    """The log likelihood from a grammar's `coefficients` and `terms`. It has no derivative in the counts."""
-    return functools.reduce(
-        jnp.add, (jnp.sum(n * jnp.where(n == 0, 0, x)) for n, x in zip(coefficients, terms, strict=True))
-    )
 
 
 @dataclass(frozen=True)
@@ -106,14 +102,14 @@ class Grammar(ABC):
         """As `log_probabilities`, summed over the parses of each output."""
         return self.pool_parses(self.log_probabilities(weights, data, context), data)
 
-    def terms(self, weights: Array, data: Tableaux, context: Context) -> tuple[Array, ...]:
-        """Vectors whose products with those of `coefficients` sum to the log likelihood."""
-        log_p = self.log_probabilities(weights, data, context)
-        return (log_p if data.parses is None else data.parses.pool(log_p)[0],)
+    def likelihoods(self, counts: Sequence[Array], data: Tableaux, context: Context) -> Likelihoods:
+        """A function from weights to the log likelihood of each of some counts (slot,), and to its gradient."""
 
-    def coefficients(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
-        """What each of `terms` is multiplied by, given counts (slot,). A fit computes this only once."""
-        return (counts if data.parses is None else data.parses.tokens(counts),)
+        def evaluate(weights: Array) -> list[tuple[Array, Array]]:
+            log_p, pull_back = jax.vjp(lambda w: self.log_outputs(w, data, context), weights)
+            return [(weigh(each, log_p), pull_back(each)[0]) for each in counts]
+
+        return evaluate
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""

@@ -1,17 +1,18 @@
 """Maximum entropy grammar (Goldwater and Johnson 2003): multinomial logistic regression on the violations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.data.cost import Cost
-from maxent_jax.core.data.kernels import sum_candidates
+from maxent_jax.core.data.kernels import join, max_candidates, sum_candidates
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.grammars.base import Context, Grammar, Likelihoods, weigh
 from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 
@@ -52,14 +53,26 @@ class MaxEnt(Grammar):
         parts = _normalise(self.score(weights, data), data)
         return jnp.concatenate([(shifted - jnp.log(total)[None]).ravel() for _, shifted, total in parts])
 
-    def terms(self, weights: Array, data: Tableaux, context: Context) -> tuple[Array, ...]:
-        """The scores, and each tableau's log normaliser, which spares several passes over the slots."""
-        score = self.score(weights, data)
-        normaliser = jnp.concatenate([top + jnp.log(total) for top, _, total in _normalise(score, data)])
-        return score if data.parses is None else data.parses.pool(score)[0], -normaliser
+    def likelihoods(self, counts: Sequence[Array], data: Tableaux, context: Context) -> Likelihoods:
+        """The gradient with respect to the scores is the observed counts less the expected ones."""
+        totals = [data.to_tableaux(each) for each in counts]
+        by_slot = [data.to_slots(each) for each in totals]
 
-    def coefficients(self, counts: Array, data: Tableaux) -> tuple[Array, ...]:
-        return *super().coefficients(counts, data), data.to_tableaux(counts)
+        def observed(score: Array, counts: Array) -> Array:
+            if data.parses is None:
+                return jnp.sum(counts * score)
+            return weigh(data.parses.tokens(counts), data.parses.pool(score)[0])
+
+        def evaluate(weights: Array) -> list[tuple[Array, Array]]:
+            score, pull_back = jax.vjp(lambda w: self.score(w, data), weights)
+            p, log_normaliser = _softmax(score, data)
+            results = []
+            for each, total, tokens in zip(counts, totals, by_slot, strict=True):
+                value, shares = jax.value_and_grad(observed)(score, each)
+                results.append((value - jnp.sum(total * log_normaliser), pull_back(shares - tokens * p)[0]))
+            return results
+
+        return evaluate
 
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
         if data.parses is not None:
@@ -71,8 +84,7 @@ class MaxEnt(Grammar):
         if not self._has_closed_form(data):
             return super().curvature(weights, counts, data, context)
         score = self.score(weights, data)
-        p = jnp.concatenate([(jnp.exp(shifted) / total[None]).ravel() for _, shifted, total in _normalise(score, data)])
-        covariance = data.violations.covariance(p, data.to_tableaux(counts), data)
+        covariance = data.violations.covariance(_softmax(score, data)[0], data.to_tableaux(counts), data)
         if data.parses is None:
             return covariance
         assert isinstance(data.violations, Dense)
@@ -86,9 +98,16 @@ class MaxEnt(Grammar):
 def _normalise(score: Array, data: Tableaux) -> Iterator[tuple[Array, Array, Array]]:
     """For each size class: each tableau's top score, the scores less that, and the sum of their exponentials."""
     for block, mask in zip(data.blocks(score), data.blocks(data.is_candidate), strict=True):
-        top = jnp.where(mask, lax.stop_gradient(block), -jnp.inf).max(0)
+        top = max_candidates(jnp.where(mask, lax.stop_gradient(block), -jnp.inf))
         shifted = jnp.where(mask, block - top[None], -jnp.inf)
         yield top, shifted, sum_candidates(jnp.exp(shifted))
+
+
+def _softmax(score: Array, data: Tableaux) -> tuple[Array, Array]:
+    """The probabilities (slot,), and the log of each tableau's normaliser."""
+    parts = list(_normalise(score, data))
+    p = join([jnp.exp(shifted) * (1 / total)[None] for _, shifted, total in parts])
+    return p, join([top + jnp.log(total) for top, _, total in parts])
 
 
 def create(points: int | None) -> Grammar:

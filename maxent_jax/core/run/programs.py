@@ -31,9 +31,11 @@ CPU_OPTIONS: dict[str, Any] = {
     # jaxlib 0.10.2 can miscompile a product fused with a sum (jax-ml/jax issue 39103), so its library of kernels gets
     # single products only.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    # The first pass splits short sums into several kernels, and the second splits kernels over cores that our own
-    # threads already fill. Large searches take 1.7 times as long with them.
+    # The rest halve the time of a large search. The first pass splits short sums into several kernels, and the second
+    # splits kernels over cores that our own threads already fill. Higher levels unroll loops instead of vectorising.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_prefer_vector_width": 512,
 }
 if jax.__version_info__ < (0, 12):  # The older emitters, which 0.12 removed, compile twice as fast.
     CPU_OPTIONS["xla_cpu_use_fusion_emitters"] = False

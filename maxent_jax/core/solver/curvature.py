@@ -38,11 +38,11 @@ class Curvature(Protocol):
 class Cholesky(NamedTuple):
     """A dense factor, with identity rows for the held parameters."""
 
-    lower: Array  # (parameter, parameter)
+    upper: Array  # (parameter, parameter); XLA would copy the lower factor for every solve
 
     def solve(self, vectors: Array) -> Array:
-        half = lax.linalg.triangular_solve(self.lower, vectors.T, left_side=True, lower=True)
-        return lax.linalg.triangular_solve(self.lower, half, left_side=True, lower=True, transpose_a=True).T
+        half = lax.linalg.triangular_solve(self.upper, vectors.T, left_side=True, transpose_a=True)
+        return lax.linalg.triangular_solve(self.upper, half, left_side=True).T
 
 
 class DenseCurvature(NamedTuple):
@@ -59,7 +59,7 @@ class DenseCurvature(NamedTuple):
         matrix = self.matrix + (jnp.where(eye, added[None], 0) if added.ndim == 1 else added)
         matrix = jnp.where(is_free[:, None] & is_free[None], matrix, eye)
         # The matrix is symmetric, and LAPACK reads columns, so passing the transpose spares a copy.
-        return Cholesky(lax.linalg.cholesky(matrix.T, symmetrize_input=False))
+        return Cholesky(lax.linalg.cholesky(matrix.T, symmetrize_input=False).T)
 
     def to_matrix(self) -> Array:
         return self.matrix

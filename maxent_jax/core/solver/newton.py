@@ -20,7 +20,7 @@ from jax import Array, lax
 
 from maxent_jax.core.data.kernels import update_if
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Context, Grammar, weigh_terms
+from maxent_jax.core.grammars.base import Context, Grammar, Likelihoods
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.active_set import Step, minimise_in_box
 from maxent_jax.core.solver.curvature import Curvature, multiply_added
@@ -81,7 +81,7 @@ class _Newton:
     epsilon: float
     tokens: Array
     is_scored: Array
-    coefficients: list[tuple[Array, ...]]  # of the counts, and of the held-out counts
+    likelihoods: Likelihoods  # of the counts, and of the held-out counts
 
     def iterate(self, state: _Iterate) -> _Iterate:
         memory = state.memory
@@ -131,10 +131,7 @@ class _Newton:
         return jnp.max(piece.projected_gradient / self.scale)
 
     def evaluate(self, weights: Array) -> Point:
-        terms, pull_back = jax.vjp(lambda w: self.grammar.terms(w, self.data, self.context), weights)
-        values = jnp.stack([weigh_terms(each, terms) for each in self.coefficients])
-        # On a CPU, two products with vectors are several times as fast as one with a matrix of two rows.
-        return Point(weights, values, jnp.stack([pull_back(each)[0] for each in self.coefficients]))
+        return Point(weights, *map(jnp.stack, zip(*self.likelihoods(weights), strict=True)))
 
     def try_step(self, state: _Iterate) -> tuple[Point, Array]:
         """Move to the trial point if it delivers enough of the predicted decrease, and adapt the trust radius."""
@@ -250,18 +247,19 @@ def minimise(
 ) -> tuple[Solution, Memory]:
     """Descend from the point in `memory` to a minimum of ``-loglik + penalty``. The prior must be `prepared`."""
     start = memory.point.weights
+    context = Context(setting.present, start)
     newton = _Newton(
         grammar,
         data,
         setting,
         prior,
         effort,
-        Context(setting.present, start),
+        context,
         grammar.scale(data),
         float(jnp.finfo(start.dtype).eps),
         setting.counts.sum(),
         setting.held_out.any(),
-        [grammar.coefficients(counts, data) for counts in (setting.counts, setting.held_out)],
+        grammar.likelihoods([setting.counts, setting.held_out], data, context),
     )
     zero, budget = jnp.zeros((), start.dtype), jnp.asarray(iterations, jnp.int32)
     first = _Iterate(memory, zero, zero + jnp.inf, budget, 0 * budget, zero > 0, zero + jnp.inf, zero + jnp.inf, zero)

@@ -12,8 +12,8 @@ from jax import Array, lax
 from maxent_jax.core.data.kernels import product
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Grammar, weigh_terms
-from maxent_jax.core.solver.implicit import widen
+from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.solver.implicit import loglik, widen
 
 
 class AliasTable(NamedTuple):
@@ -117,9 +117,7 @@ class ByCount(NamedTuple):
         counts = counts.at[jax.vmap(self.table.draw)(uniforms)].add(
             1, mode="promise_in_bounds", wrap_negative_indices=False
         )
-        padded, context = widen(weights, self.data)
-        terms = grammar.terms(padded, self.data, context)
-        return weigh_terms(grammar.coefficients(counts, self.data), terms)
+        return loglik(grammar, self.data, counts, weights)
 
 
 TokenSource = ByToken | ByCount
