@@ -19,6 +19,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
+    "experiments",
     "maxent_ot",
 )
 

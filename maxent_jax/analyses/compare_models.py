@@ -2,61 +2,115 @@
 
 import math
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import CRITERIA, caution, information_criterion, likelihood_ratio, p_value
+from maxent_jax.fitting.names import listed
 from maxent_jax.results.model import Model
 from maxent_jax.results.pair import Pair
+from maxent_jax.results.predictions import Predictions
+from maxent_jax.tableaux.identity import observations_digest
 
 
-def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
-    """Compare models of the same data.
+class _Entry(NamedTuple):
+    """A model or predictions, as far as they are compared."""
+
+    name: str
+    loglik: float
+    k: int
+    """The number of weights that were fitted to these data."""
+    n: float
+    observations: str
+    fitted: Model | None
+    """The model, if it was fitted to these data."""
+
+    @classmethod
+    def of(cls, given: Model | Predictions) -> "_Entry":
+        if isinstance(given, Model):
+            return cls(given.name, given.loglik, given.k, given.n, given.provenance.observations, given)
+        model, digest, n = given.model, observations_digest(given.table), float(given.table.counts.sum())
+        if not n:
+            raise InputError("These predictions have no observations to score. Predict tableaux with frequencies.")
+        name = "predictions" if model is None else model.name
+        if model is not None and math.isclose(model.n, n) and model.provenance.observations == digest:
+            return cls(name, given.loglik, model.k, n, digest, model)
+        return cls(name, given.loglik, 0, n, digest, None)
+
+
+def compare_models(*models: Model | Predictions, method: str | None = None) -> pd.DataFrame:
+    """Compare models of the same data, or their predictions of the same test data.
 
     Parameters
     ----------
     *models
-        Two nested models for the likelihood ratio test; otherwise two or more.
+        Two nested models for the likelihood ratio test; otherwise two or more models, or results of
+        `predict_probabilities`. No weight was fitted to test data, so the k of predictions is 0, unless they are of
+        their model's own training data.
     method
-        "lrt", "aic", "aic_c" or "bic".
+        "lrt", "aic", "aic_c", "bic" or "loglik". By default "lrt" for models, and "loglik" for predictions.
 
     Returns
     -------
     DataFrame
         For "lrt": description, chi_sq, k_delta and p_value. k_delta is the number of dimensions that the larger
         model adds; if that is 1 or 0, p_value_boundary allows for the bounds on the weights.
+        For "loglik", best first: model, n, ll, ll.delta and ll.per_token.
         Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
         If the data or the fits break the method's assumptions, a warning and a `note` column say so.
     """
-    if method != "lrt" and method not in CRITERIA:
-        raise InputError(f"There is no method {method!r}. Choose from lrt, {', '.join(CRITERIA)}.")
-    if len(models) < 2 or not all(isinstance(model, Model) for model in models):
-        raise InputError("Give two or more fitted models, as in compare_models(first, second, method='bic').")
-    uses = Counter(model.name for model in models)
-    names = [f"{model.name}_{i}" if uses[model.name] > 1 else model.name for i, model in enumerate(models, 1)]
-    first = models[0]
-    for name, model in zip(names, models, strict=True):
-        if model.provenance.observations != first.provenance.observations or not math.isclose(model.n, first.n):
+    fitted = [model for model in models if isinstance(model, Model)]
+    if method is None:
+        method = "lrt" if len(fitted) == len(models) else "loglik"
+    if method not in ("lrt", *CRITERIA, "loglik"):
+        raise InputError(f"There is no method {method!r}. Choose from lrt, {', '.join(CRITERIA)}, loglik.")
+    if len(models) < 2 or not all(isinstance(model, Model | Predictions) for model in models):
+        raise InputError(
+            "Give two or more fitted models, as in compare_models(first, second, method='bic'), or their predictions."
+        )
+    if method == "lrt" and len(fitted) < len(models):
+        raise InputError("A likelihood ratio test needs the fitted models. For predictions, use method='loglik'.")
+    entries = list(map(_Entry.of, models))
+    uses = Counter(entry.name for entry in entries)
+    names = [f"{entry.name}_{i}" if uses[entry.name] > 1 else entry.name for i, entry in enumerate(entries, 1)]
+    for name, entry in zip(names, entries, strict=True):
+        if entry.observations != entries[0].observations or not math.isclose(entry.n, entries[0].n):
+            done, cure = ("were fitted to", "Fit both to") if len(fitted) == len(models) else ("score", "Give both")
             raise InputError(
-                f"{names[0]} and {name} were fitted to different data, so their likelihoods cannot be compared. "
-                "Fit both to the same inputs, outputs and frequencies."
+                f"{names[0]} and {name} {done} different data, so their likelihoods cannot be compared. "
+                f"{cure} the same inputs, outputs and frequencies."
             )
-    result = _test(models, names) if method == "lrt" else _rank(models, names, method)
-    named = list(zip(names, models, strict=True))
-    costs = {name: model.provenance.prior_cost for name, model in named}
-    if note := caution(first.is_fractional, costs, [name for name, model in named if not model.converged]):
+    trained = {name: entry.fitted for name, entry in zip(names, entries, strict=True) if entry.fitted is not None}
+    if method == "loglik":
+        result = _scores(entries, names)
+        note = f"These are the training data of {listed(trained)}, so more constraints will score better. Use 'bic'."
+        note *= bool(trained)
+    else:
+        result = _test(tuple(fitted), names) if method == "lrt" else _rank(entries, names, method)
+        costs = {name: model.provenance.prior_cost for name, model in trained.items()}
+        is_fractional = any(model.is_fractional for model in trained.values())
+        note = caution(is_fractional, costs, [name for name, model in trained.items() if not model.converged])
+    if note:
         warn(note, FitWarning)
         result["note"] = note
     return result
 
 
-def _rank(models: tuple[Model, ...], names: list[str], method: str) -> pd.DataFrame:
+def _scores(entries: list[_Entry], names: list[str]) -> pd.DataFrame:
+    loglik, n = np.array([entry.loglik for entry in entries]), entries[0].n
+    delta = np.subtract(loglik, loglik.max(), out=np.zeros(len(loglik)), where=loglik < loglik.max())
+    columns = {"model": names, "n": n, "ll": loglik, "ll.delta": delta, "ll.per_token": loglik / n}
+    return pd.DataFrame(columns).sort_values("ll", ascending=False, kind="stable", ignore_index=True)
+
+
+def _rank(models: list[_Entry], names: list[str], method: str) -> pd.DataFrame:
     column, n = CRITERIA[method], models[0].n
     k, loglik = np.array([model.k for model in models]), np.array([model.loglik for model in models])
     score = information_criterion(method, loglik, k, n)
-    if np.isinf(score).any():
+    if (np.isinf(score) & np.isfinite(loglik)).any():
         raise InputError(f"AICc needs more than k + 1 tokens, but k is {k.max()} and n is {n:g}. Use 'aic' or 'bic'.")
     order = np.argsort(score, kind="stable")
     delta = score[order] - score.min()

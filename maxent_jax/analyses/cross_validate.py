@@ -79,7 +79,7 @@ def cross_validate(
     splits = experiment.split(k, by, folds)
     count, present = splits.folds, experiment.present(splits.folds)
     fits = problem.fit(grid.priors, counts=splits.training, held_out=splits.test, present=present, is_shared=True)
-    refuse_divergent(problem, fits.divergent, experiment.describe)
+    refuse_divergent(problem, fits.divergent, describe=experiment.describe)
     warn_unconverged(fits.error, lambda setting, point: f"grid point {point} in {experiment.describe(setting)}")
 
     fits = Fits(*(field.reshape(count, experiment.conditions, *field.shape[1:]) for field in fits))
@@ -92,7 +92,7 @@ def cross_validate(
         scores=pd.DataFrame(scores),
         weights=weights[:, :, 0] if each is None else weights,
         held_out=splits.held_out,
-        converged=fits.converged.all(1).T,
+        converged=np.all(fits.converged, axis=1).T,
         _fold_scores=by_fold.T,
         _tokens=(splits.test.sum() / count, splits.training.sum() / count),
         _experiment=experiment,

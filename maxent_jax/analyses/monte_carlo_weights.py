@@ -9,14 +9,15 @@ import pandas as pd
 
 from maxent_jax.errors import InputError
 from maxent_jax.files import load_table, read_tableaux
-from maxent_jax.fitting.draws import simulation_urns
+from maxent_jax.fitting.draws import simulation_urns, tokens_per_tableau
 from maxent_jax.fitting.folds import require_tokens
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
-from maxent_jax.fitting.problem import Problem
+from maxent_jax.fitting.problem import Problem, read_table
 from maxent_jax.fitting.refits import refit
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
 from maxent_jax.tableaux.columns import as_names
+from maxent_jax.tableaux.identity import row_keys
 from maxent_jax.tableaux.table import RESERVED, Table
 
 SUM_TOLERANCE = 0.05
@@ -25,7 +26,7 @@ SUM_TOLERANCE = 0.05
 
 @takes(FitAndPriorOptions)
 def monte_carlo_weights(
-    predictions: Any, num_simul: int, *, grammar: str | None = None, **options: Any
+    predictions: Any, num_simul: int, *, tableaux: Any = None, grammar: str | None = None, **options: Any
 ) -> pd.DataFrame:
     """Simulate data from predicted probabilities, and refit the grammar to each simulation.
 
@@ -38,6 +39,10 @@ def monte_carlo_weights(
         is refitted as "maxent" unless `grammar` says otherwise. Neither brings a prior or bounds.
     num_simul
         The number of simulations.
+    tableaux
+        The same rows with the constraints to refit, if those are not the ones that predicted. This simulates from one
+        grammar and refits a larger one, as in a power analysis. `constraints` does the same with any columns of the
+        tableaux that were given to `predict_probabilities`.
 
     Returns
     -------
@@ -57,12 +62,31 @@ def monte_carlo_weights(
     if isinstance(predictions, Predictions):
         grammar, options["points"] = grammar or predictions.grammar, options.get("points") or predictions.points
     chosen = FitAndPriorOptions(grammar=grammar or "maxent", **options)
-    table, p = _read_predictions(predictions, chosen)
+    if tableaux is None and isinstance(predictions, Predictions):
+        unused = predictions.table.left_out.intersection(as_names(chosen.constraints or ()))
+        tableaux = predictions._source if unused else None
+    if tableaux is None:
+        table, p = _read_predictions(predictions, chosen)
+    else:
+        predicted, p = _read_predictions(predictions, FitAndPriorOptions())
+        table = _same_rows(read_table(tableaux, chosen), predicted)
     require_tokens(table, "Put whole counts in the frequency column, or 0 throughout for one token a tableau.")
-    tokens = np.bincount(table.tableau, table.counts) if table.frequencies.any() else np.ones(table.tableau.max() + 1)
+    tokens = tokens_per_tableau(table)
     # The fit to the expected counts lies amid the refits, so it is the best start for them.
     problem = Problem.of(replace(table, frequencies=p * tokens[table.tableau]), chosen)
     return refit(problem, simulation_urns(problem.compiled, p, tokens), total, chosen)
+
+
+def _same_rows(table: Table, predicted: Table) -> Table:
+    """The tableaux to refit, with the frequencies of the predictions."""
+    rows = [np.arange(len(each.tableau)) for each in (table, predicted)]
+    is_same = np.array_equal(table.tableau, predicted.tableau)
+    if not is_same or (row_keys(table, rows[0]) != row_keys(predicted, rows[1])).any():
+        raise InputError(
+            "The tableaux to refit must have the inputs and outputs of the predictions, in the same order. "
+            "Predict from these same tableaux."
+        )
+    return replace(table, frequencies=predicted.frequencies)
 
 
 def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, np.ndarray]:

@@ -12,8 +12,8 @@ from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
 from maxent_jax.fitting.names import numbers
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.winners import refuse_impossible
-from maxent_jax.results.given_weights import weighted_table
-from maxent_jax.results.model import weight_series
+from maxent_jax.results.given_weights import opened, weighted_table
+from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -49,6 +49,7 @@ def predict_probabilities(
     >>> round(mx.predict_probabilities(mx.datasets.french_onsets(), [2, 1, 0, 0]).loglik, 4)
     -265.3047
     """
+    constraint_weights = opened(constraint_weights)
     table, weights, grammar, points = weighted_table(tableaux, constraint_weights, grammar, constraints, labels, points)
     heat = numbers(temperature, "temperature")
     if heat.ndim or heat == 0:
@@ -76,4 +77,8 @@ def predict_probabilities(
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
     named = weight_series(weights, table.constraints)
     find_error = partial(find_sampling_error, compiled, rule, weights / heat)
-    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error)
+    model = constraint_weights if isinstance(constraint_weights, Model) else None
+    source = tableaux.copy(deep=False) if isinstance(tableaux, pd.DataFrame) else tableaux
+    return Predictions(
+        loglik, frame, grammar, points, named, float(heat), table, find_error, model=model, _source=source
+    )

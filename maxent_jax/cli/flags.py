@@ -82,6 +82,8 @@ def read(flags: Flags, *, constraints: list[str] | None = None) -> Any:
     labels = split_names(flags["labels"])
     if flags.get("by", "token") not in ("token", "tableau", *labels):
         labels.append(flags["by"])
+    if flags.get("each") not in (None, *labels):
+        labels.append(flags["each"])
     return mx.read_tableaux(
         flags["file"],
         constraints=split_names(flags["constraints"]) or constraints,

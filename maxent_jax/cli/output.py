@@ -11,7 +11,7 @@ import click
 from maxent_jax.cli.flags import PATH, Decorator, Flags, together
 from maxent_jax.errors import InputError
 
-_READ = ("file", "frequencies", "bias", "grammar_tool_bias", "saved", "model", "models")
+_READ = ("file", "more", "test", "frequencies", "bias", "grammar_tool_bias", "saved", "model", "models")
 _WRITTEN = ("output", "save", "plot")
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".xlsx": "excel", ".json": "json", ".tex": "latex", ".html": "html"}
 _NOT_WRITTEN = (".tsv", ".xls", ".ods", ".doc", ".docx", ".rds", ".pdf", ".png", ".svg", ".jpg")

@@ -70,13 +70,25 @@ def bootstrap(flags: Flags) -> Outcome:
 
 @click.command()
 @shared.fitting
+@click.argument("saved", metavar="[MODEL]", type=shared.PATH, required=False)
+@click.option("--model", type=shared.PATH, help="A model that --save wrote; the same as MODEL.")
 @shared.prior
 @_number
 @reports(plots=True)
 def simulate(flags: Flags) -> Outcome:
-    """Fit FILE, then refit data simulated from that grammar."""
-    tableaux, options = shared.read(flags), shared.fit_and_prior_options(flags)
-    predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, **options))
+    """Refit data that are simulated from a saved MODEL, or else from the grammar fitted to FILE.
+
+    The refits use MODEL's grammar and constraints, unless --grammar or --constraints says otherwise. Give any prior and
+    bounds again.
+    """
+    options = shared.fit_and_prior_options(flags)
+    if flags["saved"] or flags["model"]:
+        given = shared.weighted(flags | {"weights": (), "constraints": ()})
+        predictions = mx.predict_probabilities(given["tableaux"], given["source"], points=flags["points"])
+        options |= {"grammar": flags["grammar"], "tableaux": shared.read(flags) if flags["constraints"] else None}
+    else:
+        tableaux = shared.read(flags)
+        predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, **options))
     return _refits(mx.monte_carlo_weights(predictions, flags["number"], **options), "simulations")
 
 

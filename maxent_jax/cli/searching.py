@@ -8,8 +8,22 @@ import maxent_jax as mx
 from maxent_jax.cli import flags as shared
 from maxent_jax.cli.flags import Flags
 from maxent_jax.cli.output import Outcome, reports
-from maxent_jax.cli.values import grid_values, number, one_prior, prior_grid, split_names
+from maxent_jax.cli.values import by_constraint, grid_values, number, one_prior, prior_grid, split_names
 from maxent_jax.errors import InputError
+
+_scoring = shared.together(
+    shared.folds,
+    click.option("--test", type=shared.PATH, help="Tableaux to score instead of folds."),
+    click.option("--each", metavar="COLUMN", help="Give each of its values a grammar of its own, under one prior."),
+)
+
+
+def _data(flags: Flags) -> dict[str, Any]:
+    """The library's arguments for FILE and the `_scoring` flags."""
+    if flags["each"] and flags["save"]:
+        raise InputError("With --each there are several grammars, and --save keeps one. Leave one of the two out.")
+    test = shared.read(flags | {"file": flags["test"], "frequencies": None}) if flags["test"] else None
+    return {"tableaux": shared.read(flags), "test": test} | {name: flags[name] for name in ("k", "by", "each")}
 
 
 @click.command()
@@ -18,7 +32,7 @@ from maxent_jax.errors import InputError
 @click.option("--mu", metavar="VALUES", help="In the same forms, in even steps.  [default: 0]")
 @click.option("--grid-search", is_flag=True, help="Try every mu with every sigma, not in pairs.")
 @click.option("--prior", metavar="SPEC", help="Another family, as in laplace:scale=0.1:10:20.")
-@shared.folds
+@_scoring
 @reports(saves=True, plots=True)
 def cv(flags: Flags) -> Outcome:
     """Cross-validate a grid of priors on FILE. --save keeps the best grammar."""
@@ -32,9 +46,9 @@ def cv(flags: Flags) -> Outcome:
             raise InputError("Give either --prior, or --sigma and --mu, not both.")
         grid["priors"] = prior_grid(flags["prior"])
     search = mx.cross_validate(
-        shared.read(flags),
         model_name=shared.model_name(flags),
-        **{name: flags[name] for name in ("k", "by", "grid_search")},
+        grid_search=flags["grid_search"],
+        **_data(flags),
         **grid,
         **shared.fit_options(flags),
     )
@@ -46,25 +60,27 @@ def cv(flags: Flags) -> Outcome:
 @click.option(
     "--prior", default="gaussian", show_default=True, metavar="SPEC", help="The family, and what is not tuned."
 )
+@click.option("--mu", multiple=True, metavar="M", help="Its mu, as a list or NAME=M pairs; see --tune mu_factor.")
 @click.option("--criterion", type=click.Choice(["cv", "loo", "evidence"]), default="cv", show_default=True)
 @click.option("--tune", multiple=True, metavar="NAMES", help="The parameters to tune.  [default: sigma or scale]")
 @click.option("--group", multiple=True, metavar="LABEL=NAMES", help="Constraints that share a value; or 'each'.")
 @click.option("--limits", metavar="LOW:HIGH", help="The range to search.  [default: 0.1:1000]")
-@shared.folds
+@_scoring
 @reports(saves=True, plots=True)
 def tune(flags: Flags) -> Outcome:
     """Find the best prior for FILE. --save keeps its grammar."""
     groups: Any = {label: split_names([names]) for label, _, names in (text.partition("=") for text in flags["group"])}
     if flags["group"] != ("each",) and (len(groups) < len(flags["group"]) or not all(groups.values())):
         raise InputError("--group needs a new label and its constraints, as in --group faithfulness=Max,Dep.")
+    prior = one_prior(flags["prior"])
     tuned = mx.tune_prior(
-        shared.read(flags),
-        one_prior(flags["prior"]),
+        prior=prior.replace(mu=by_constraint(flags["mu"], "--mu")) if flags["mu"] else prior,
+        criterion=flags["criterion"],
         tune=split_names(flags["tune"]) or None,
         groups="each" if flags["group"] == ("each",) else groups or None,
         limits=flags["limits"] and tuple(number(end, "--limits") for end in flags["limits"].split(":")),
         model_name=shared.model_name(flags),
-        **{name: flags[name] for name in ("criterion", "k", "by")},
+        **_data(flags),
         **shared.fit_options(flags),
     )
     table = tuned.parameters.assign(score=tuned.score)

@@ -88,7 +88,9 @@ class DataSets:
             return
         for number in numbers:
             try:
-                table = read_table(self._sources[number], self._options, labels=[self._by] if self._by else [])
+                if isinstance(source := self._sources[number], InputError):  # The caller could not read it.
+                    raise source
+                table = read_table(source, self._options, labels=[self._by] if self._by else [])
             except InputError as error:
                 self.errors[number] = str(error)
             else:

@@ -31,13 +31,13 @@ def remainder(counts: np.ndarray, test: np.ndarray) -> np.ndarray:
 
 
 def refuse_divergent(
-    problem: Problem, is_divergent: np.ndarray, describe: Callable[[int], str] = "fold {}".format
+    problem: Problem, is_divergent: np.ndarray, first_fold: int = 0, describe: Callable[[int], str] = "fold {}".format
 ) -> None:
-    """Raise if any weight (fold, fit, constraint) has no finite optimum."""
+    """Raise if any weight (fold, fit, constraint) has no finite optimum. `describe` names a fold by its number."""
     if is_divergent.any():
         fold = int(is_divergent.any((1, 2)).argmax())
         raise InputError(
-            f"Without a prior, the training data of {describe(fold)} push the weights of "
+            f"Without a prior, the training data of {describe(first_fold + fold)} push the weights of "
             f"{listed(problem.names[is_divergent[fold].any(0)])} towards infinity, so its held-out score would mean "
             "nothing. Give a prior, such as sigma=10."
         )

@@ -24,6 +24,12 @@ def _has_negative(weights: Any) -> bool:
     return False
 
 
+def opened(weights: Any) -> Any:
+    """The model in a .json file; anything else as it is."""
+    is_saved = isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json")
+    return load_model(weights) if is_saved else weights
+
+
 def weighted_table(
     tableaux: Any,
     weights: Any,
@@ -33,8 +39,7 @@ def weighted_table(
     points: int | None,
 ) -> tuple[Table, np.ndarray, str, int | None]:
     """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
-    if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
-        weights = load_model(weights)
+    weights = opened(weights)
     if isinstance(weights, Model):
         if grammar not in (None, weights.grammar):
             raise InputError(

@@ -1,13 +1,14 @@
 """Predicted probabilities beside the observed ones."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
+from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.tableaux.table import Table
 
@@ -33,6 +34,10 @@ class Predictions(Reported, Sampled):
     temperature: float
     table: Table
     _find_sampling_error: Callable[[], SamplingError]
+    model: Model | None = field(kw_only=True)
+    """The model that predicted, unless the weights were given by hand."""
+    _source: Any = field(kw_only=True)
+    """The tableaux as they were given, with any columns that the grammar does not use."""
 
     @property
     def outputs(self) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """What tuning maximises: a score for each point of a space, and its gradient."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,9 +50,9 @@ class Criterion:
         """A few settings at a time: which, and their training and held-out counts (setting, slot)."""
         raise NotImplementedError
 
-    def describe(self, first: int, setting: int) -> str:
-        """A setting of the block that begins at `first`, for a message."""
-        return self.experiment.describe(first + setting)
+    def describe(self, setting: int) -> str:
+        """For a message."""
+        return self.experiment.describe(setting)
 
     def tolerance(self, score: Any) -> Any:
         """The difference in score that the fits' own errors could make."""
@@ -70,7 +69,7 @@ class Criterion:
             start = near.weights[rows] if near is not None and is_convex else None
             present = None if (every := self.experiment.present()) is None else every[self.condition[rows]]
             fits = problem.fit(priors, counts=counts, held_out=held_out, present=present, start=start, aim=self.aim)
-            refuse_divergent(problem, fits.divergent, partial(self.describe, rows.start))
+            refuse_divergent(problem, fits.divergent, rows.start, self.describe)
             weights[:, rows] = fits.weights.swapaxes(0, 1)
             error = np.maximum(error, fits.error.max(0))
             if held_out is None:
@@ -129,8 +128,8 @@ class LeaveOneOut(Criterion):
             is_left_out = self.slots[rows, None] == np.arange(counts.shape[1])
             yield rows, counts - is_left_out, counts * is_left_out
 
-    def describe(self, first: int, setting: int) -> str:
-        return f"fold {first + setting}"
+    def describe(self, setting: int) -> str:
+        return f"fold {setting}"
 
 
 class Evidence(Criterion):
