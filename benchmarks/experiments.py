@@ -49,8 +49,9 @@ def small_data_sets():
             first, (by, listed, plain), (fits, _, models) = taking_turns([partial(c, **options) for c in calls], 2)
             error = np.abs(fits.scores["loglik"] - [model.loglik for model in models]).max()
             print(
-                f"fit_each  {kind:14}{'sigma 3' if options else 'no prior':9} first {first[0]:5.2f} s  loop {plain:5.2f} s"
-                f"  by column {by:5.3f} s {plain / by:4.1f}x  as a list {listed:5.3f} s {plain / listed:4.1f}x"
+                f"fit_each  {kind:14}{'sigma 3' if options else 'no prior':9} first {first[0]:5.2f} s"
+                f"  loop {plain:5.2f} s  by column {by:5.3f} s {plain / by:4.1f}x"
+                f"  as a list {listed:5.3f} s {plain / listed:4.1f}x"
                 f"  loglik within {error:.0e}",
                 flush=True,
             )

@@ -218,3 +218,44 @@ main(['fit', 'french.csv'])
     assert (tmp_path / "cache").stat().st_mode & 0o077 == 0
     (tmp_path / "cache").chmod(0o777)
     assert mx.use_compilation_cache(tmp_path / "cache") is None
+
+
+def test_build_takes_expressions_and_runs_no_code(run):
+    Path("c.csv").write_text("Input,Output,Ident\nbad,bad,0\nbad,bat,1\n")
+    Path("r.csv").write_text("Speaker,Input,Output\nann,bad,bat\nbo,bad,bad\nbo,bad,bad\n")
+    Path("e.csv").write_text('Constraint,Expression\nCode,lambda row: 1\nStop,"[bd]{1,2}"\n')
+    run("build c.csv t.csv --responses r.csv --expressions e.csv -c Coda=d(?=$)")
+    built = mx.read_tableaux("t.csv", labels=["Speaker"]).set_index(["Speaker", "Input", "Output"])
+    assert built.to_numpy().tolist() == [[0, 0, 0, 2, 1], [1, 1, 0, 1, 0], [2, 0, 0, 2, 1], [0, 1, 0, 1, 0]]
+    assert "not a valid" in run("build c.csv t.csv -c Coda=(", 2).err
+    assert "given twice" in run("build c.csv r.csv --responses r.csv -c A=a", 2).err
+
+
+def test_commands_for_experiments_match_the_library(run, table):
+    french = mx.datasets.french_onsets()
+    run("fit french.csv --constraints StarComplex,Max --sigma 3 --save small.json")
+    run("simulate-tableaux french.csv small.json --tokens 20 --seed 2 -o drawn.csv")
+    drawn = mx.simulate_tableaux(french, "small.json", 20, seed=2)
+    assert mx.read_tableaux("drawn.csv").to_numpy().tolist() == drawn.to_numpy().tolist()
+
+    Path("bad.csv").write_text("nothing")
+    expected = mx.fit_each([french, drawn], sigma=3).scores["loglik"].tolist()
+    assert table("fit-each french.csv drawn.csv bad.csv --sigma 3")["loglik"].dropna().tolist() == approx(expected)
+    both = pd.concat([french.assign(Condition=1), drawn.assign(Condition=2)])
+    mx.write_tableaux(both, "both.csv", labels=["Condition"])
+    assert table("fit-each both.csv --by Condition --sigma 3")["loglik"].tolist() == approx(expected)
+    assert table("cv both.csv --test both.csv --each Condition --sigma 3")["mean_ll_test"][0] == approx(sum(expected))
+    tuned = mx.tune_prior(french, mx.priors.Gaussian({"StarComplex": 1}, 0.1), test=drawn, tune="mu_factor")
+    found = table("tune french.csv --test drawn.csv --prior gaussian:sigma=0.1 --mu StarComplex=1 --tune mu_factor")
+    assert found["score"][0] == approx(tuned.score)
+
+    weights = mx.iterate_learning(french, 3, 2, 10, sigma=3).weights.reshape(6, 4)
+    assert table("iterate french.csv --generations 3 --chains 2 --tokens 10 --sigma 3").to_numpy()[:, 2:] == approx(
+        weights
+    )
+    predictions = mx.predict_probabilities(drawn, "small.json")
+    for names in (["StarComplex", "Max"], ["StarComplex", "Max", "SSP"]):
+        with warnings.catch_warnings(action="ignore", category=mx.FitWarning):
+            refits = mx.monte_carlo_weights(predictions, 5, sigma=3, constraints=names)
+            more = f"--constraints {','.join(names)}" * (len(names) > 2)
+            assert table(f"simulate drawn.csv small.json -n 5 --sigma 3 {more}").to_numpy() == approx(refits.to_numpy())

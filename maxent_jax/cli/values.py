@@ -10,7 +10,10 @@ from maxent_jax.errors import InputError
 MAX_POINTS = 10**7
 FAMILIES = {"gaussian": "Gaussian", "laplace": "Laplace", "bridge": "Bridge", "student-t": "StudentT"}
 
-_SHARED_NAMES = "sheet|encoding|decimal|frequencies|constraints|labels|sigma|by|fixed|method|points|starts|keep|limits|tune|each|tokens"
+_SHARED_NAMES = (
+    "sheet|encoding|decimal|frequencies|constraints|labels|sigma|by|fixed|method|points|starts|keep|limits|tune"
+    "|each|tokens"
+)
 _FLAGS = {
     rf"`({_SHARED_NAMES})`": r"--\1",
     rf"\b({_SHARED_NAMES})=(?=\S)": r"--\1 ",
