@@ -97,6 +97,11 @@ def comparisons(is_small):
         "drop": (lambda: mx.drop_constraints(french)["chi_sq"], None),
         "select": (lambda: mx.select_constraints(french, "exhaustive").scores["bic"], None),
         "tune": (lambda: mx.tune_prior(french, criterion="evidence").score, 1e-3),
+        "fit_each": (lambda: mx.fit_each(triples, "Input", sigma=3).weights, 1e-5),
+        "test data": (lambda: mx.cross_validate(french, test=french, each="Input").fold_scores, None),
+        "simulate_tableaux": (lambda: mx.simulate_tableaux(french, model)["Frequency"], 1e-9),
+        # Later generations would differ by chance, once a rounding error had changed one draw.
+        "iterate": (lambda: mx.iterate_learning(french, 1, 64, sigma=3).probabilities, 1e-3),
         "core.fit": (lambda: mx.core.fit([[[0.0], [1.0]]], [[40.0, 10.0]]).weights, 1e-4),
     }
 

@@ -231,6 +231,7 @@ def test_build_takes_expressions_and_runs_no_code(run):
     assert "given twice" in run("build c.csv r.csv --responses r.csv -c A=a", 2).err
 
 
+@pytest.mark.filterwarnings("ignore::maxent_jax.FitWarning")
 def test_commands_for_experiments_match_the_library(run, table):
     french = mx.datasets.french_onsets()
     run("fit french.csv --constraints StarComplex,Max --sigma 3 --save small.json")
@@ -255,7 +256,6 @@ def test_commands_for_experiments_match_the_library(run, table):
     )
     predictions = mx.predict_probabilities(drawn, "small.json")
     for names in (["StarComplex", "Max"], ["StarComplex", "Max", "SSP"]):
-        with warnings.catch_warnings(action="ignore", category=mx.FitWarning):
-            refits = mx.monte_carlo_weights(predictions, 5, sigma=3, constraints=names)
-            more = f"--constraints {','.join(names)}" * (len(names) > 2)
-            assert table(f"simulate drawn.csv small.json -n 5 --sigma 3 {more}").to_numpy() == approx(refits.to_numpy())
+        refits = mx.monte_carlo_weights(predictions, 5, sigma=3, constraints=names)
+        more = f"--constraints {','.join(names)}" * (len(names) > 2)
+        assert table(f"simulate drawn.csv small.json -n 5 --sigma 3 {more}").to_numpy() == approx(refits.to_numpy())

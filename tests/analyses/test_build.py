@@ -28,7 +28,7 @@ def test_violations_are_counted_with_overlaps():
     assert built.iloc[:, 2:].to_numpy().T.tolist() == [[0] * 5, [0, 0, 2, 0, 0], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1]]
     assert count("^a", "aaa", "ba") == [1, 0]
     assert count("(?i)aa", "AAA", "a") == count(re.compile("aa", re.IGNORECASE), "AAA", "a") == [2, 0]
-    assert count(r"(?<=a)b|(.)\1", "abb", "b") == [2, 0]
+    assert count(r"(?<=a)b|(.)\1", "abcc", "b") == [2, 0]
 
 
 def test_responses_are_counted_as_a_plain_loop_counts_them():

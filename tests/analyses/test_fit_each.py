@@ -139,7 +139,7 @@ def test_many_shapes_take_few_compilations():
         ((FRENCH,), "by='Speaker'"),
         (([FRENCH], "Input"), "by='Speaker'"),
         ((FRENCH, "Speaker"), "no column 'Speaker'"),
-        ((FRENCH, "Output"), "varies within"),
+        ((FRENCH, "Output"), "nothing competes"),
         (([],), "no data sets"),
         (([3, None],), "No data set could be fitted"),
     ],

@@ -1,5 +1,7 @@
 """Priors scored on test data and over conditions, and models compared on test data."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +76,12 @@ def test_sigma_and_mu_factor_reach_the_optimum_of_a_plain_search():
     def loss(point):
         return -looped(Gaussian({name: mu * np.exp(point[1]) for name, mu in MU.items()}, np.exp(point[0])))
 
-    best = minimize(loss, [-1, -0.5], method="Nelder-Mead", options={"xatol": 0.01, "fatol": 1e-4})
+    best = minimize(
+        loss,
+        min(product(range(-2, 3), repeat=2), key=loss),
+        method="Nelder-Mead",
+        options={"xatol": 0.01, "fatol": 1e-4},
+    )
     assert tuned.score == approx(-best.fun, abs=2e-3)
     assert tuned.score == approx(looped(tuned.prior), abs=3e-4)
     factor = tuned.parameters.loc["mu_factor", "value"]
