@@ -2,7 +2,7 @@
 
 Data sets that differ only in their frequencies have one *design*, and are settings of one problem. Where a fit is
 quick and has one optimum, a problem also holds several small designs side by side, and each data set observes only its
-own. That spends a little on evaluating the others, and saves the far greater cost of a call for each.
+own. That saves a call for each, which would cost far more than its fit.
 """
 
 from collections.abc import Iterator
@@ -25,8 +25,8 @@ from maxent_jax.tableaux.competition import first_rows
 from maxent_jax.tableaux.parts import take_rows
 from maxent_jax.tableaux.shapes import SMALL
 
-BATCH_ROWS = 256
-"""The most candidates of different designs in one problem."""
+BATCH_ROWS, BATCH_CELLS = 1280, 2**15
+"""The most candidates, and violations, of different designs in one problem."""
 BATCH_FLOATS = 2**21
 FIRST_STARTS = 2
 
@@ -49,7 +49,8 @@ def fit_stack(data: Stack, options: FitAndPriorOptions, errors: dict[int, str], 
     grammar = choose_grammar(options.grammar, options.points)
     is_quick = grammar.is_log_concave and not grammar.reads_tableaux and data.table.first_parse is None
     may_mix = is_quick and getattr(options.prior, "convex", True)
-    pending = _group(_designs(data), data, BATCH_ROWS if may_mix else 0)[::-1]
+    room = min(BATCH_ROWS, BATCH_CELLS // max(1, len(data.table.constraints))) if may_mix else 0
+    pending = _group(_designs(data), data, room)[::-1]
     while pending:
         designs = pending.pop()
         numbers = [number for design in designs for number in design]
@@ -61,7 +62,7 @@ def fit_stack(data: Stack, options: FitAndPriorOptions, errors: dict[int, str], 
                 continue
             errors[numbers[0]] = str(error)
         else:
-            # The batch's other data set the solver's units, so a fit that failed among them is made again alone.
+            # The batch's other data may set the solver's units, so a fit that failed among them is made again alone.
             if len(numbers) > 1 and not (is_kept := batch.fits.converged).all():
                 pending += [[[number]] for number in np.compress(~is_kept, numbers).tolist()]
                 numbers = np.compress(is_kept, numbers).tolist()

@@ -8,8 +8,12 @@ import numpy as np
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.run.fits import solve
+from maxent_jax.core.run.separate import solve_separately
+from maxent_jax.core.solver.state import Solution
 from maxent_jax.fitting.fits import Fits
+from maxent_jax.fitting.priors import count_priors
 from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.tableaux.observed import observed_tableaux
 
 
 def count_settings(setting: Any) -> int:
@@ -46,9 +50,21 @@ class Engine(NamedTuple):
         # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
         data = compiled.data if self.grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
         options: Any = {"aim": self.aim, "size": size, "is_cold": is_cold, "progress": self.progress}
-        found: Any = solve(self.grammar, data, padded, priors, **options)
+        found: Any = self._solve_separately(padded, priors) or solve(self.grammar, data, padded, priors, **options)
         ones = np.ones((2, *found.loglik.shape), int)
         return Fits._make((*found[:5], np.zeros(found.weights.shape, bool), *ones))
+
+    def _solve_separately(self, setting: Any, priors: Prior) -> Solution | None:
+        """Where each setting observes only a few of the tableaux, it is quicker to fit it to those alone."""
+        is_plain = count_priors(priors) == 1 and priors.convex and not self.grammar.reads_tableaux
+        is_own = len(setting.counts) == count_settings(setting) and not setting.held_out.any()
+        if not (is_plain and is_own) or (observed := observed_tableaux(self.compiled, setting.counts)) is None:
+            return None
+        data, counts = observed
+        setting, size = setting._replace(counts=counts, held_out=0 * counts[:1]), len(self.compiled.table.constraints)
+        found = solve_separately(self.grammar, data, setting, priors, aim=self.aim, size=size)
+        self.progress(len(counts))
+        return found
 
     def evaluate(self, setting: Any, prior: Prior, weights: np.ndarray) -> Fits:
         """The likelihoods and the objective at weights (setting, constraint), under a batch of one prior.

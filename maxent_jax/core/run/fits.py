@@ -26,7 +26,8 @@ def path_order(priors: Prior) -> np.ndarray:
     return np.lexsort(sorted(keys, key=lambda key: -len(np.unique(key))))
 
 
-def _effort(grammar: Grammar, data: Tableaux, aim: float) -> Effort:
+def choose_effort(grammar: Grammar, data: Tableaux, aim: float) -> Effort:
+    """How hard to work on tableaux of this shape."""
     evaluation, curvature = iteration_seconds(grammar, data)
     # Old curvature converges only linearly, which would not reach a high precision in the iterations allowed for it.
     cost = min(curvature / evaluation, 1 if aim < 1 else np.inf)
@@ -97,7 +98,7 @@ def solve(
         others[s[real, :, None], p[real, None]] = rows[real, ..., width:]
         return s[real].size * p.shape[1]
 
-    shared, tiles = (data, _effort(grammar, data, aim)), math.ceil(count / tiling.settings) * stretches
+    shared, tiles = (data, choose_effort(grammar, data, aim)), math.ceil(count / tiling.settings) * stretches
     options: Any = {"load": load, "store": store, "progress": progress, "has_large_matrices": width >= 64}
     dispatch(follow_paths, (grammar, tiling.capacity), shared, placement, tiles, **options)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from maxent_jax.fitting.identification.divergence import find_lost
 from maxent_jax.fitting.identification.equal_optima import EqualOptima
 from maxent_jax.fitting.identification.plateaus import Plateaus
 from maxent_jax.fitting.identification.projection import least_norm
-from maxent_jax.fitting.identification.redundancy import grammar_ridges, spanning
+from maxent_jax.fitting.identification.redundancy import grammar_ridges, spanning, surely_no_ridges
 
 
 def _alike(*arrays: np.ndarray) -> Iterator[np.ndarray]:
@@ -80,7 +80,10 @@ def _choose(
             return [find_lost(log_p, required[rows], totals[rows], tolerance[rows, None])]
 
         [is_lost] = log_probabilities(compiled, grammar, weights, present, reduce=lost)
+    is_unique = ~is_lost.any(1) & surely_no_ridges(compiled, grammar, counts)
     for rows in _alike(totals > 0, lower, upper):
+        if is_unique[rows].all():
+            continue
         optima = EqualOptima(compiled, grammar, totals[rows[0]] > 0, lower[rows[0]], upper[rows[0]])
         for row in rows[is_sound[rows]] if optima.has_ridges or is_lost[rows].any() else ():
             weights[row] = optima.choose(weights[row], totals[row], is_lost[row], tolerance[row])

@@ -6,6 +6,7 @@ import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.tableaux.observed import observed_tableaux
 
 RANK_TOLERANCE = 1e-12
 """A unit column whose squared distance from the others is below this counts as their combination."""
@@ -42,6 +43,17 @@ def find_ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> l
         if not ridges or (np.abs(contrasts(compiled, slots, slots, basis)) <= 1e-9 * scale).all():
             return ridges
     return _ridges(compiled, slots, columns)
+
+
+def surely_no_ridges(compiled: Compiled, grammar: Grammar, counts: np.ndarray) -> np.ndarray:
+    """(data set,): a quick test for many that each observe a few of the tableaux. False leaves the question open."""
+    if grammar.reads_tableaux or (observed := observed_tableaux(compiled, counts)) is None:
+        return np.zeros(len(counts), bool)
+    # For such a grammar the violations were compiled as differences from one candidate's.
+    violations: Any = observed[0].violations
+    differences = violations.matrix[:, : len(compiled.table.constraints)]
+    units = differences / np.maximum(np.linalg.norm(differences, axis=2, keepdims=True), 1e-300)
+    return np.linalg.eigvalsh(units @ units.swapaxes(1, 2))[:, 0] > 1e4 * RANK_TOLERANCE
 
 
 def spanning(ridges: list[Ridge], size: int) -> np.ndarray:
