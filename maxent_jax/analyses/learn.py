@@ -68,6 +68,8 @@ def learn(
     steps, learners = whole_number(steps, "steps"), whole_number(learners, "learners")
     batch_size, record_every = whole_number(batch_size, "batch_size"), whole_number(record_every, "record_every")
     problem = Problem.read(tableaux, chosen)
+    if chosen.indexed_prior is not None or (chosen.slopes and problem.grammar.has_noisy_weights):
+        raise InputError("learn takes no indexed_prior, and no slopes under a grammar with noise on its weights.")
     table, start = problem.table, _start(problem, initial_weights)
     if (size := 8 * learners * len(start) * (steps // record_every)) > MAX_BYTES:
         raise InputError(

@@ -15,6 +15,7 @@ from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.refits import refit
+from maxent_jax.fitting.terms import term_options
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import RESERVED, Table
@@ -56,6 +57,8 @@ def monte_carlo_weights(
     total = whole_number(num_simul, "num_simul")
     if isinstance(predictions, Predictions):
         grammar, options["points"] = grammar or predictions.grammar, options.get("points") or predictions.points
+        if not options.get("slopes") and not options.get("indexed"):
+            options |= term_options(predictions.table.terms)
     chosen = FitAndPriorOptions(grammar=grammar or "maxent", **options)
     table, p = _read_predictions(predictions, chosen)
     require_tokens(table, "Put whole counts in the frequency column, or 0 throughout for one token a tableau.")
@@ -71,7 +74,7 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
         frame = source.predictions.copy(deep=False)
         labels = [name for name in source.table.extras if name not in RESERVED]
         frame.attrs = {"short_names": source.table.short_names, "left_out": source.table.left_out, "labels": labels}
-        frame.attrs["constraints"] = [*source.table.constraints, "Predicted"]
+        frame.attrs["constraints"] = [*source.table.constraints[: source.table.own], "Predicted"]
     else:
         frame = read_tableaux(source) if isinstance(source, str | os.PathLike) else source
     if not isinstance(frame, pd.DataFrame) or "Predicted" not in frame:
@@ -83,7 +86,7 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
         frame = frame.iloc[:, 1:]
     frame = frame.drop(columns=[name for name in RESULT_COLUMNS if name != "Predicted"], errors="ignore")
     wanted = None if options.constraints is None else [*as_names(options.constraints), "Predicted"]
-    table = load_table(frame, constraints=wanted, labels=options.labels)
+    table = load_table(frame, constraints=wanted, labels=options.label_columns)
     place = table.constraints.index("Predicted")
     p, sums = table.violations[:, place], np.bincount(table.tableau, table.violations[:, place])[table.tableau]
     if (is_wrong := (p < 0) | (np.abs(sums - 1) > SUM_TOLERANCE)).any():

@@ -71,7 +71,8 @@ def predict_probabilities(
     leading = {"Input": table.inputs.array, "Output": table.outputs.array, "Freq": table.frequencies}
     leading |= {name: column.array for name, column in table.extras.items()}
     frame = pd.DataFrame(
-        leading | dict(zip(table.constraints, table.violations.T, strict=True)) | results, table.inputs.index
+        leading | dict(zip(table.constraints[: table.own], table.violations.T, strict=False)) | results,
+        table.inputs.index,
     )
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
     named = weight_series(weights, table.constraints)

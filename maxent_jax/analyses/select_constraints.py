@@ -77,6 +77,8 @@ def select_constraints(
     if criterion != "cv" and (folds is not None or by != "token" or k != 5):
         raise InputError(f"k, by and folds have no effect on {criterion}. Leave them out, or use criterion='cv'.")
     chosen = FitAndPriorOptions(**options)
+    if chosen.slopes or chosen.indexed:
+        raise InputError("select_constraints takes neither slopes nor indexed. Test them with drop_constraints.")
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))
     prior = single_prior(problem.table, chosen)
     needs_all = prior is not None and prior.subset(np.ones(len(problem.lower), bool)) is None

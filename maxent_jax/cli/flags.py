@@ -1,7 +1,7 @@
 """The flags that commands share, and what they mean to the library."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,11 @@ fitting = together(
     click.option("--upper-bound", multiple=True, metavar="W", help="The largest weight allowed.  [default: none]"),
     click.option("--allow-negative-weights", is_flag=True, help="Let weights fall below 0."),
     click.option("--negative", multiple=True, metavar="NAMES", help="Let only these weights fall below 0."),
+    click.option(
+        "--slopes", multiple=True, metavar="COLUMN=NAMES", help="Weights that vary with a number: Age=Max,Dep."
+    ),
+    click.option("--indexed", multiple=True, metavar="COLUMN=NAMES", help="A copy for each value: Input=Max."),
+    click.option("--indexed-prior", metavar="SPEC", help="The prior of those copies, written as for --prior."),
     click.option("--starts", type=int, help="Starting points to try, where there can be several optima."),
     click.option("--seed", type=int, default=0, show_default=True, help="Fixes whatever is random."),
 )
@@ -75,11 +80,24 @@ weights = together(
 )
 
 
-def read(flags: Flags, *, constraints: list[str] | None = None) -> Any:
+def by_column(values: Sequence[str], flag: str) -> dict[str, list[str]] | None:
+    """The constraints for each column, from values such as Speaker=Max,Dep."""
+    found: dict[str, list[str]] = {}
+    for value in values:
+        column, _, names = value.partition("=")
+        if not column.strip() or not names.strip():
+            raise InputError(f"{flag} needs a column and its constraints, as in {flag} Speaker=Max,Dep, not {value!r}.")
+        found.setdefault(column.strip(), []).extend(split_names([names]))
+    return found or None
+
+
+def read(flags: Flags, *, constraints: list[str] | None = None, columns: Sequence[str] = ()) -> Any:
     """The tableaux that FILE and the reading flags describe."""
     import maxent_jax as mx
 
     labels = split_names(flags["labels"])
+    named = [column for flag in ("slopes", "indexed") for column in by_column(flags.get(flag, ()), f"--{flag}") or ()]
+    labels = list(dict.fromkeys([*labels, *named, *columns]))
     if flags.get("by", "token") not in ("token", "tableau", *labels):
         labels.append(flags["by"])
     return mx.read_tableaux(
@@ -98,6 +116,8 @@ def fit_options(flags: Flags) -> dict[str, Any]:
     """The library's options for the `fitting` flags."""
     options = {name: flags[name] for name in ("points", "starts", "seed")}
     options["allow_negative_weights"] = flags["allow_negative_weights"] or split_names(flags["negative"])
+    options |= {name: by_column(flags[name], f"--{name}") for name in ("slopes", "indexed")}
+    options["indexed_prior"] = flags["indexed_prior"] and one_prior(flags["indexed_prior"])
     fixed = by_constraint(flags["fixed"], "--fixed")
     if not isinstance(fixed, dict | None):
         raise InputError("--fixed needs a name with each weight, as in --fixed Max=0.")
@@ -132,5 +152,5 @@ def weighted(flags: Flags) -> dict[str, Any]:
         if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
             raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
         source = mx.load_model(flags["saved"] or flags["model"])
-        tableaux = read(flags, constraints=list(source.weights.index))
+        tableaux = read(flags, constraints=source.constraints, columns=[term.column for term in source.terms])
     return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

@@ -70,4 +70,5 @@ def _from_version_1(path: FilePath, record: dict[str, Any]) -> dict[str, Any]:
             "no longer be matched to its constraints. Use the file as it was saved, or fit and save it again."
         )
     weights = record.get("weights")
-    return record | {"constraints": list(weights) if isinstance(weights, dict) else None, "sketch": None}
+    added: dict[str, Any] = {"sketch": None, "terms": [], "indexed_prior": None}
+    return record | added | {"constraints": list(weights) if isinstance(weights, dict) else None}

@@ -6,7 +6,7 @@ import numpy as np
 
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
-from maxent_jax.fitting.names import is_named, numbers, per_constraint
+from maxent_jax.fitting.names import is_named, means, numbers, per_constraint
 from maxent_jax.fitting.options import FitOptions
 from maxent_jax.fitting.priors import bind_batch
 from maxent_jax.tableaux.table import Table
@@ -57,7 +57,7 @@ def gaussian_grid(table: Table, mu_values: Any, sigma_values: Any, grid_search: 
             f"{len(mu)} mu values cannot pair up with {len(sigma)} sigma values. Give equally many, or try every "
             "combination with grid_search=True."
         )
-    return Grid(Gaussian(mu, sigma), {"mu": _column(mu), "sigma": _column(sigma)})
+    return Grid(Gaussian(means(table, mu), sigma), {"mu": _column(mu), "sigma": _column(sigma)})
 
 
 def listed_grid(table: Table, priors: Any, options: FitOptions) -> Grid:

@@ -84,11 +84,14 @@ def per_constraint(table: Table, value: Any, what: str, *, default: float | None
     """One number a constraint, from a scalar, a sequence in column order, or a mapping, Series or table by name.
 
     A constraint that is not named gets `default`; without one, that is an error. Columns that `constraints=` left
-    out may be named, so that one table serves every subset.
+    out may be named, so that one table serves every subset. Slopes and copies need not be mentioned: they get
+    `default`, or else the value of their constraint.
     """
     size = len(table.constraints)
     if not is_named(value, table):
         array = numbers(value, what)
+        if array.shape == (table.own,):
+            return np.append(array, array[table.parents] if default is None else np.full(len(table.parents), default))
         if array.shape not in ((), (size,)):
             raise InputError(
                 f"{what} has {array.size} values for {size} constraints ({listed(table.constraints)}). "
@@ -96,15 +99,27 @@ def per_constraint(table: Table, value: Any, what: str, *, default: float | None
             )
         return np.full(size, array)
     result, is_given = np.full(size, np.nan if default is None else default, float), np.zeros(size, bool)
+    places = {name: place for place, name in enumerate(table.constraints)}
     for name, item in _items(value, what):
         if str(name) in table.left_out:
             continue
-        place, number = position(table, name, what), numbers(item, f"{what} for '{name}'")
+        place = places[name] if name in places else position(table, name, what)
+        number = numbers(item, f"{what} for '{name}'")
         if is_given[place] or number.ndim:
             raise InputError(f"{what} gives '{table.constraints[place]}' more than one value. Give one.")
         result[place], is_given[place] = number, True
-    if default is None and not is_given.all():
-        raise InputError(
-            f"{what} has no value for {listed(np.array(table.constraints)[~is_given])}. Give one for each."
-        )
+    if default is None:
+        if not is_given[: table.own].all():
+            missing = np.array(table.constraints[: table.own])[~is_given[: table.own]]
+            raise InputError(f"{what} has no value for {listed(missing)}. Give one for each.")
+        result[table.own :] = np.where(is_given[table.own :], result[table.own :], result[table.parents])
     return result
+
+
+def means(table: Table, mu: np.ndarray) -> np.ndarray:
+    """A batch of priors' mu, with a leading axis. One number is meant for weights, and leaves slopes at 0."""
+    if mu.ndim > 1 or table.slopes.start == table.slopes.stop or not mu.any():
+        return mu
+    mu = np.repeat(mu[:, None], len(table.constraints), axis=1)
+    mu[:, table.slopes] = 0
+    return mu

@@ -37,6 +37,12 @@ class FitOptions:
         The largest weight allowed, for all constraints or for each. By default there is none.
     allow_negative_weights
         Whether weights may fall below 0, or the names of the constraints whose weights may.
+    slopes
+        For some numeric columns, the constraints whose weights vary with them, as in ``{"Age": ["Max"]}``.
+    indexed
+        For some columns, the constraints that get a copy for each value, as in ``{"Input": ["Max"]}``.
+    indexed_prior
+        The prior of those copies, if not the general one.
     starts
         How many starting points to try where the likelihood or the prior can have several optima.
     points
@@ -51,6 +57,9 @@ class FitOptions:
     fixed: Mapping[str, float] | None = None
     upper_bound: Any = None
     allow_negative_weights: bool | Sequence[str] = False
+    slopes: Mapping[str, Sequence[str]] | None = None
+    indexed: Mapping[str, Sequence[str]] | None = None
+    indexed_prior: Prior | None = None
     starts: int | None = None
     points: int | None = None
     seed: int = 0
@@ -59,6 +68,19 @@ class FitOptions:
         for name, least in (("starts", 1), ("points", LEAST_POINTS), ("seed", 0)):
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(value, name, least))
+        for name in ("slopes", "indexed"):
+            if (value := getattr(self, name)) is not None and not isinstance(value, Mapping):
+                raise InputError(
+                    f"{name} must give constraints by column, as in {{'Speaker': ['Max']}}, not {value!r:.80}."
+                )
+        if self.indexed_prior is not None and not self.indexed:
+            raise InputError("indexed_prior has no effect without indexed. Say which constraints have copies.")
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns that the options name as something other than constraints."""
+        named = [*as_names(self.labels or ()), *(self.slopes or ()), *(self.indexed or ())]
+        return list(dict.fromkeys(map(str, named)))
 
     @property
     def allows_negative(self) -> bool:
@@ -70,6 +92,9 @@ class FitOptions:
         lower = np.where(self._may_be_negative(table), -np.inf, 0.0)
         upper = np.inf if self.upper_bound is None else self.upper_bound
         upper = per_constraint(table, upper, "upper_bound", default=np.inf)
+        # A copy is bounded like its constraint, and a slope not at all.
+        lower[table.own :], upper[table.own :] = lower[table.parents], upper[table.parents]
+        lower[table.slopes], upper[table.slopes] = -np.inf, np.inf
         if (upper < lower).any() or np.isneginf(upper).any():
             raise InputError(
                 f"upper_bound is {upper.min():g}, which no weight can meet. Raise it, or allow negative weights."

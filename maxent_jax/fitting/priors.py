@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Custom, Gaussian, MultivariateGaussian, Prior, Sum
+from maxent_jax.core.priors.split import Split
 from maxent_jax.core.run.placement import refuse_fork
 from maxent_jax.errors import InputError
 from maxent_jax.files import read_bias
 from maxent_jax.fitting.custom_priors import examine, ignored_weights
-from maxent_jax.fitting.names import described, is_named, numbers, per_constraint
+from maxent_jax.fitting.names import described, is_named, means, numbers, per_constraint
 from maxent_jax.fitting.options import FitAndPriorOptions, FitOptions
 from maxent_jax.tableaux.table import Table
 
@@ -66,7 +67,11 @@ def _gather(table: Table, priors: Sequence[Prior], name: str) -> np.ndarray:
     """One parameter of many priors: (prior,) if it is always a number."""
     values = [prior.parameters[name] for prior in priors]
     if all(isinstance(value, int | float | np.number) for value in values):
-        return np.array(values, float)
+        return (
+            means(table, np.array(values, float))
+            if name == "mu" and not isinstance(priors[0], Custom)
+            else np.array(values, float)
+        )
     distinct = {id(value): value for value in values}
     matched = {key: _match(table, priors[0], name, value) for key, value in distinct.items()}
     shapes = {array.shape for array in matched.values()}
@@ -175,6 +180,8 @@ def unpenalised(priors: Prior) -> np.ndarray:
     """(prior, constraint or 1): which weights each prior of a batch leaves entirely to the data."""
     if isinstance(priors, Sum):
         return functools.reduce(np.logical_and, map(unpenalised, priors.parts))
+    if isinstance(priors, Split):
+        return np.where(priors.is_copy > 0, unpenalised(priors.indexed), unpenalised(priors.general))
     if isinstance(priors, Gaussian):
         return np.isinf(priors.sigma).reshape(len(priors.sigma), -1)
     if isinstance(priors, Custom):

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+import jax
 import numpy as np
 
+from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.priors.split import Split
 from maxent_jax.core.run.cluster import is_cluster, share_out
 from maxent_jax.core.run.fits import path_order
 from maxent_jax.core.run.memory import require_memory
@@ -23,13 +26,14 @@ from maxent_jax.fitting.grammars import choose_grammar
 from maxent_jax.fitting.identification.choice import choose_optima
 from maxent_jax.fitting.names import is_named, per_constraint
 from maxent_jax.fitting.options import FitOptions
-from maxent_jax.fitting.priors import count_priors, pick, unpenalised
+from maxent_jax.fitting.priors import bind, count_priors, pick, unpenalised
 from maxent_jax.fitting.progress import Progress
 from maxent_jax.fitting.starts import Starts
+from maxent_jax.fitting.terms import choose_terms
 from maxent_jax.fitting.winners import refuse_impossible
-from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.compile import Compiled, compile_tableaux
 from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.terms import with_terms
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Problem:
     @classmethod
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
         """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
-        labels = list(dict.fromkeys([*as_names(options.labels or ()), *labels]))
+        labels = list(dict.fromkeys([*options.label_columns, *labels]))
         return cls.of(
             load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=options.allows_negative),
             options,
@@ -65,6 +69,8 @@ class Problem:
                 "These are predictions, and Predicted is not a constraint. "
                 "Give the tableaux themselves, or list the constraints in `constraints`."
             )
+        if (options.slopes or options.indexed) and not table.terms:
+            table = with_terms(table, choose_terms(table, options))
         lower, upper = options.bounds(table)
         if options.fixed is not None:
             if not is_named(options.fixed, table):
@@ -74,7 +80,8 @@ class Problem:
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
         cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
-        require_memory(fit_bytes(0, len(lower)), f"Fitting {len(lower):,} constraints", cure)
+        size = table.violations.shape[1]
+        require_memory(fit_bytes(Cost(0, 0, 0), size), f"Fitting {size:,} constraints", cure)
         compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
@@ -89,6 +96,28 @@ class Problem:
     @property
     def names(self) -> np.ndarray:
         return np.array(self.table.constraints, dtype=object)
+
+    @cached_property
+    def indexed_prior(self) -> Prior | None:
+        """The prior of the copies, bound, if they have their own."""
+        if (prior := self.options.indexed_prior) is None:
+            return None
+        bound = bind(self.table, prior, self.options)
+        if not bound.separable:
+            raise InputError(
+                f"indexed_prior must treat each copy by itself, as Gaussian and Laplace do, not be {prior!r:.80}."
+            )
+        return bound
+
+    def whole_priors(self, priors: Prior) -> Prior:
+        """A batch of general priors, joined with any `indexed_prior`."""
+        if self.indexed_prior is None:
+            return priors
+        is_copy = np.arange(len(self.lower)) >= self.table.slopes.stop
+        indexed, is_copy = jax.tree.map(
+            lambda leaf: np.broadcast_to(leaf, (count_priors(priors), *leaf.shape)), (self.indexed_prior, 1.0 * is_copy)
+        )
+        return Split(priors, indexed, is_copy)
 
     def fit(
         self,
@@ -113,7 +142,7 @@ class Problem:
         `likelihood_only` skips the choice among equally good weights and the search for divergent ones.
         `is_shared` deals the batch out to the processes of a cluster, each of which must then make the same call.
         """
-        compiled, size = self.compiled, len(self.lower)
+        compiled, size, priors = self.compiled, len(self.lower), self.whole_priors(priors)
         counts = compiled.counts[None] if counts is None else counts
         present = np.ones((1, size), bool) if present is None else present
         lower = np.where(present, self.lower if lower is None else lower, 0)
@@ -137,6 +166,12 @@ class Problem:
             joined = Fits(*(np.concatenate(pair, axis=1) for pair in zip(*parts, strict=True)))
             return joined.take(np.s_[:, np.argsort(np.argsort(~lacks_prior, kind="stable"))])
 
+        cure = "Give a prior, such as sigma=10."
+        require_memory(
+            fit_bytes(Cost(0, 0, 0), len(self.lower)),
+            f"Choosing among {len(self.lower):,} weights without a prior",
+            cure,
+        )
         # Without a prior many weights may fit equally well, so held-out data are scored only once one is chosen.
         unscored = setting._replace(held_out=np.zeros_like(setting.held_out[:1]))
         fits = starts.fit(engine._replace(aim=PRECISE), unscored, priors)

@@ -1,6 +1,6 @@
 """What a model keeps of its data, so that it can be compared with others once the data are gone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -36,9 +36,10 @@ def prior_cost(
     start: np.ndarray | None = None,
 ) -> float:
     """How much log likelihood a fit would gain without its prior."""
-    if prior is None or np.isinf(loglik):
+    if (prior is None and problem.indexed_prior is None) or np.isinf(loglik):
         return 0.0
     present, start = (None if row is None else row[None] for row in (present, start))
+    problem = replace(problem, options=replace(problem.options, indexed_prior=None))
     fits = problem.fit(stack([None], len(problem.lower)), present=present, start=start, likelihood_only=True)
     return max(0.0, fits.loglik.item() - loglik)
 

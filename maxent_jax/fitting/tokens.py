@@ -29,7 +29,7 @@ def lay_out_tokens(problem: Problem, batch_size: int) -> TokenSource:
     # Rows are rounded up so that new data seldom compile.
     room = (0, round_up(len(slots) + candidates, least=64, steps=1) - len(slots))
     counts = np.pad(compiled.counts[slots], room)
-    violations: Any = table.violations[rows]
+    violations: Any = table.all_violations(rows)
     violations -= np.repeat(np.minimum.reduceat(violations, firsts), sizes, axis=0)
     violations = np.pad(violations, (room, (0, 0)))
     listed = Rows(violations, None) if needs_dense else _rows(violations)

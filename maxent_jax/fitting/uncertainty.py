@@ -7,7 +7,7 @@ import numpy as np
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.core.run.evaluate import information, penalties
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
-from maxent_jax.fitting.priors import stack, unpenalised
+from maxent_jax.fitting.priors import pick, stack, unpenalised
 from maxent_jax.fitting.problem import Problem
 
 FIXED, DIVERGENT, ON_BOUND, ON_KINK = "fixed", "divergent", "on a bound", "at mu"
@@ -35,13 +35,11 @@ class Uncertainty:
     notes: list[str]
 
 
-def _prior_derivatives(prior: Prior | None, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The penalty's gradient and Hessian."""
-    if prior is None:
-        return np.zeros(len(weights)), np.zeros((len(weights), len(weights)))
-    if isinstance(prior, Gaussian):  # This needs no compilation.
+def _prior_derivatives(batch: Prior, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient and Hessian of a batch of one penalty."""
+    if isinstance(prior := pick(batch, 0), Gaussian):  # This needs no compilation.
         return (weights - prior.mu) * prior.sigma**-2.0, np.diag(prior.sigma**-2.0)
-    batch, first = stack([prior], len(weights)), np.zeros(1, int)
+    first = np.zeros(1, int)
     [gradient], [curvature] = (penalties(order, batch, first, weights[None])[-1] for order in (1, 2))
     return gradient, np.diag(curvature) if prior.separable else curvature
 
@@ -70,15 +68,18 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     """Standard errors from the Fisher information plus the prior's curvature, given the weights that are on a bound."""
     compiled, size = problem.compiled, len(weights)
     is_free = problem.lower < problem.upper
-    is_flat = np.broadcast_to(unpenalised(stack([prior], size))[0], size)
+    priors = problem.whole_priors(stack([prior], size))
+    is_flat, whole = np.broadcast_to(unpenalised(priors)[0], size), pick(priors, 0)
     ridges = grammar_ridges(compiled, problem.grammar, compiled.observed_slots, np.flatnonzero(is_free))
 
     notes = np.full(size, "", dtype=object)
     for ridge in ridges:
         notes[ridge.columns] = np.where(is_flat[ridge.columns], NOT_IDENTIFIED, NEEDS_PRIOR)
     is_redundant = notes == NEEDS_PRIOR
-    is_redundant &= isinstance(prior, Gaussian)  # Other priors may have no curvature with which to settle it either.
-    for kink in [] if prior is None else prior.kinks():
+    is_redundant &= (
+        whole.is_gaussian and whole.separable
+    )  # Other priors may have no curvature with which to settle it either.
+    for kink in whole.kinks():
         notes[weights == np.asarray(kink)] = ON_KINK
     notes[(weights <= problem.lower) | (weights >= problem.upper)] = ON_BOUND
     idle = [ridge.columns[0] for ridge in ridges if len(ridge.columns) == 1 and is_flat[ridge.columns[0]]]
@@ -90,7 +91,7 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     inside = np.flatnonzero(~is_held)
     matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
-    block, (gradient, curvature) = np.ix_(inside, inside), _prior_derivatives(prior, weights)
+    block, (gradient, curvature) = np.ix_(inside, inside), _prior_derivatives(priors, weights)
     std_errors, needs_prior = np.full(size, np.nan), np.zeros(size, bool)
     covariance, std_errors[inside] = _covariance(matrix[block] + curvature[block])
     scale = np.asarray(problem.grammar.scale(compiled.data))[inside]

@@ -64,6 +64,8 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         divergent=problem.names[is_divergent].tolist(),
         _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
         _find_provenance=partial(find_provenance, problem, prior, loglik),
+        terms=problem.table.terms,
+        indexed_prior=problem.indexed_prior,
         sketch=partial(find_sketch, problem),
         _find_sampling_error=partial(find_sampling_error, problem.compiled, problem.grammar, weights),
     )

@@ -13,7 +13,9 @@ from maxent_jax.files.read import load_table
 from maxent_jax.fitting.names import per_constraint
 from maxent_jax.results.loading import load_model
 from maxent_jax.results.model import Model
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.columns import as_names
+from maxent_jax.tableaux.table import Table, Term
+from maxent_jax.tableaux.terms import with_terms
 
 
 def _has_negative(weights: Any) -> bool:
@@ -35,17 +37,20 @@ def weighted_table(
     """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
     if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
         weights = load_model(weights)
+    terms: tuple[Term, ...] = ()
     if isinstance(weights, Model):
         if grammar not in (None, weights.grammar):
             raise InputError(
                 f"The model was fitted as {weights.grammar}, not {grammar}. To use its weights in another grammar, "
                 "pass model.weights."
             )
-        if constraints is not None and set(constraints) != set(weights.weights.index):
+        if constraints is not None and set(constraints) != set(weights.constraints):
             raise InputError("A model brings its own constraints. Leave `constraints` out, or pass model.weights.")
-        grammar, constraints = weights.grammar, list(weights.weights.index)
+        grammar, constraints, terms = weights.grammar, weights.constraints, weights.terms
+        labels = list(dict.fromkeys([*as_names(labels or ()), *(term.column for term in terms)]))
         points, weights = points or weights.points, weights.weights
     table = load_table(tableaux, constraints=constraints, labels=labels, any_sign=_has_negative(weights))
+    table = with_terms(table, terms) if terms else table
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():
         raise InputError("constraint_weights holds an infinite weight. Give a large finite one.")

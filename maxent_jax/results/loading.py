@@ -16,6 +16,7 @@ from maxent_jax.fitting.sampling_error import SamplingError
 from maxent_jax.fitting.uncertainty import Uncertainty
 from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.saved_priors import prior_from_record
+from maxent_jax.tableaux.table import Term
 
 _LAYOUT: dict[str, Any] = {
     "name": str,
@@ -55,6 +56,11 @@ def _stored_sketch(sketch: np.ndarray | None, length: int) -> np.ndarray | None:
     return None if sketch is None else sketch[:length]
 
 
+def _term(record: dict[str, Any]) -> Term:
+    values = None if record["values"] is None else tuple(_read(record["values"], [str], "values"))
+    return Term(**_read(record, {"constraint": str, "column": str}, "terms"), values=values)
+
+
 def _model(record: dict[str, Any]) -> Model:
     parts = _read(record, _LAYOUT, "it")
     names = parts.pop("constraints")
@@ -65,6 +71,16 @@ def _model(record: dict[str, Any]) -> Model:
     sketch = None if record["sketch"] is None else np.array(_read(record["sketch"], [[float]], "sketch"))
     points = None if record["points"] is None else _read(record["points"], int, "points")
     choose_grammar(parts["grammar"], points)
+
+    terms = tuple(map(_term, _read(record["terms"], list, "terms")))
+    added = [name for term in terms for name in term.names]
+    own = names[: len(names) - len(added)]
+    if own + added != names or not {term.constraint for term in terms} <= {*own}:
+        raise ValueError("its slopes and copies do not match its weights")
+    prior, indexed_prior = (
+        None if record[key] is None else prior_from_record(record[key], len(names))
+        for key in ("prior", "indexed_prior")
+    )
 
     by_constraint = record["weights"], lower, upper, uncertainty.std_errors, uncertainty.notes, provenance.columns
     mentioned = {*parts["divergent"], *itertools.chain(*uncertainty.ridges)}
@@ -80,7 +96,9 @@ def _model(record: dict[str, Any]) -> Model:
         **parts,
         weights=weights,
         points=points,
-        prior=None if record["prior"] is None else prior_from_record(record["prior"], len(names)),
+        prior=prior,
+        indexed_prior=indexed_prior,
+        terms=terms,
         lower=lower,
         upper=upper,
         sketch=partial(_stored_sketch, sketch),

@@ -18,6 +18,7 @@ from maxent_jax.fitting.sampling_error import Sampled, SamplingError
 from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, Uncertainty
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.results.saved_priors import describe_prior, prior_record
+from maxent_jax.tableaux.table import Term
 
 MAX_SAVED_SKETCH = 128
 """With more constraints than this a sketch would make the file large, so a saved model is nested only by name."""
@@ -51,6 +52,9 @@ class Model(Reported, Sampled):
     """The bounds of each weight, which are equal if it was fixed."""
     divergent: list[str]
     """The constraints whose weights have no finite optimum."""
+    terms: tuple[Term, ...] = field(default=(), kw_only=True)
+    """Its slopes and indexed constraints, whose weights follow those of the others."""
+    indexed_prior: Prior | None = field(default=None, kw_only=True)
     _find_uncertainty: Callable[[], Uncertainty] = field(kw_only=True)
     _find_provenance: Callable[[], Provenance] = field(kw_only=True)
     _find_sampling_error: Callable[[], SamplingError] = field(kw_only=True)
@@ -73,6 +77,12 @@ class Model(Reported, Sampled):
     @cached_property
     def provenance(self) -> Provenance:
         return self._find_provenance()
+
+    @property
+    def constraints(self) -> list[str]:
+        """The columns of violations that it needs: the names of its weights, less those of its slopes and copies."""
+        added = {name for term in self.terms for name in term.names}
+        return [name for name in self.weights.index if name not in added]
 
     @property
     def k(self) -> int:
@@ -116,6 +126,8 @@ class Model(Reported, Sampled):
             notes.append(f"These constraints never tell candidates apart in the observed tableaux: {listed(idle, 60)}.")
         remarks = dict(zip(self.fitted_weights.index, self.uncertainty.notes, strict=True))
         is_flat = dict(zip(remarks, _has_infinite_sigma(self.prior, len(remarks)), strict=True))
+        for term in self.terms if self.indexed_prior is not None else ():
+            is_flat |= {} if term.values is None else dict.fromkeys(term.names, False)
         for group in self.uncertainty.ridges:
             if len(group) > 1:
                 flat = [name for name in group if is_flat[name]]
@@ -150,6 +162,8 @@ class Model(Reported, Sampled):
             "weights": self.fitted_weights.to_dict(),
             "points": self.points,
             "prior": None if self.prior is None else prior_record(self.prior),
+            "terms": [term._asdict() for term in self.terms],
+            "indexed_prior": None if self.indexed_prior is None else prior_record(self.indexed_prior),
             "lower": self.lower.tolist(),
             "upper": self.upper.tolist(),
             "divergent": self.divergent,
@@ -161,7 +175,8 @@ class Model(Reported, Sampled):
 
     def _title(self) -> str:
         fit = f"loglik {self.loglik:.4f}, k = {self.k}, n = {self.n:.10g}"
-        return f"{self.name}: {self.grammar}, {describe_prior(self.prior)}; {fit}"
+        copies = "" if self.indexed_prior is None else f", copies {describe_prior(self.indexed_prior)}"
+        return f"{self.name}: {self.grammar}, {describe_prior(self.prior)}{copies}; {fit}"
 
     def _cautions(self) -> list[str]:
         cautions = [] if self.converged else ["The fit did not converge."]

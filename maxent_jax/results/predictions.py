@@ -47,7 +47,11 @@ class Predictions(Reported, Sampled):
         """The tableaux as linguists print them, with `to_text`, `to_html` and `to_latex`; all, or those of `inputs`."""
         from maxent_jax.display.tableaux import PrintedTableaux
 
-        return PrintedTableaux(self.predictions, self.table.tableau, self.weights, inputs=inputs)
+        frame, table = self.predictions, self.table
+        if table.terms:  # They count towards the harmony, so they are printed as columns.
+            added = pd.DataFrame(table.all_violations()[:, table.own :], frame.index, table.constraints[table.own :])
+            frame = pd.concat([frame, added], axis=1)
+        return PrintedTableaux(frame, table.tableau, self.weights, inputs=inputs)
 
     def plot(self, ax: Any = None) -> Any:
         """Plot observed against predicted probabilities, sized by frequency, and return the axes."""

@@ -277,7 +277,8 @@ def _label_columns(
             else:
                 # A speaker may be written once for a tableau, but a tableau with none belongs to no one.
                 group = _codes(column, origin, is_remark=name != "Group")
-                above = last_written((group >= 0) | (np.diff(input_codes, prepend=-1) != 0))
+                is_first = np.diff([input_codes, codes.get("Tableau", input_codes)], prepend=-1).any(0)
+                above = last_written((group >= 0) | is_first)
                 codes[name] = group[above]
                 if name not in columns.found_labels:  # These may be remarks, which belong to one row.
                     column = _take(column, above)

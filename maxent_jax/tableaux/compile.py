@@ -5,14 +5,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from maxent_jax.core.data.indexed import Indexed
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.parses import Parses
-from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.data.tableaux import Slopes, Tableaux
 from maxent_jax.tableaux.merge import Merged, merge_tableaux
 from maxent_jax.tableaux.shapes import SMALL, padded_constraints, round_up, size_classes
 from maxent_jax.tableaux.sparse import compile_sparse
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.table import Table, Term
+from maxent_jax.tableaux.terms import covariate, levels
+
+LEAST_BLOCKED = 64
+"""With fewer indexed copies than this, they are columns like any other."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +52,21 @@ class Compiled:
         size = len(self.table.constraints)
         if isinstance(violations, Dense):
             return violations.matrix[:size].T
-        from scipy.sparse import csr_array
+        from scipy.sparse import csr_array, hstack
 
+        if isinstance(violations, Indexed):
+            slots, level = np.arange(len(self.row)), violations.level[self.tableau]
+            shape = len(slots), self.levels
+            own = violations.matrix[violations.parents] * (level >= 0)
+            copies = [csr_array((values, (slots, level.clip(0))), shape=shape) for values in own]
+            return hstack([csr_array(violations.matrix.T), *copies], "csr")
         return csr_array((violations.value, (violations.slot, violations.constraint)), shape=(len(self.row), size))
+
+    @property
+    def levels(self) -> int:
+        """How many values the column has whose copies are eliminated in blocks; 0 if there is none."""
+        violations = self.data.violations
+        return violations.levels(self.data) if isinstance(violations, Indexed) else 0
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -104,28 +122,55 @@ def compile_tableaux(table: Table, *, by_tableau: bool = False, observed_only: b
     slot, source, tableau, is_real, is_candidate = _lay_out(merged, kept, classes)
 
     slots = len(source)
-    width = padded_constraints(len(table.constraints), slots)
-    own_slot = np.full(len(slot), -1)
-    own_slot[source[is_real]] = np.flatnonzero(is_real)
-    sizes = np.bincount(tableau[is_real], minlength=sum(count for _, count in classes))
-    sparse = None if by_tableau else compile_sparse(table.violations, own_slot, tableau, sizes, width)
+    counts = None if by_tableau else np.bincount(slot, table.frequencies, slots)
+    blocked = [] if by_tableau or table.first_parse is not None else _blocked_terms(table)
     violations: Any
-    if sparse is None:
-        counts = None if by_tableau else np.bincount(slot, table.frequencies, slots)
-        violations, scale, sums = _dense(table.violations, source, is_real, classes, width, counts)
+    if blocked:
+        size = len(table.constraints) - sum(len(term.names) for term in blocked)
+        general = replace(table, copies=table.copies[:, : size - table.violations.shape[1]]).all_violations()
+        dense, scale, sums = _dense(general, source, is_real, classes, size, counts)
+        parents = np.array([table.constraints.index(term.constraint) for term in blocked], np.int32)
+        level = np.zeros(tableau[-1] + 1, np.int32)
+        values, codes = levels(table, blocked[0].column)
+        level[tableau] = pd.Index(blocked[0].values).get_indexer(values)[codes[source]]
+        violations = Indexed(dense.matrix, parents, level)  # type: ignore[arg-type]
+        scale, sums = np.append(scale, np.repeat(scale[parents], len(blocked[0].names))), 2 * sums
     else:
-        scale, magnitude = np.zeros(width), np.abs(sparse.value)
-        np.maximum.at(scale, sparse.constraint, magnitude)
-        scale[scale == 0] = 1
-        violations, sums = sparse, np.bincount(sparse.slot, magnitude / scale[sparse.constraint])
+        width, written = padded_constraints(len(table.constraints), slots), table.all_violations()
+        own_slot = np.full(len(slot), -1)
+        own_slot[source[is_real]] = np.flatnonzero(is_real)
+        sizes = np.bincount(tableau[is_real], minlength=tableau[-1] + 1)
+        violations = None if by_tableau else compile_sparse(written, own_slot, tableau, sizes, width)
+        if violations is None:
+            violations, scale, sums = _dense(written, source, is_real, classes, width, counts)
+        else:
+            scale, magnitude = np.zeros(width), np.abs(violations.value)
+            np.maximum.at(scale, violations.constraint, magnitude)
+            scale[scale == 0] = 1
+            sums = np.bincount(violations.slot, magnitude / scale[violations.constraint])
 
     parses = None
     if table.first_parse is not None:
         parses = _parses(np.flatnonzero(is_real), slot[table.first_parse[source[is_real]]], slots)
     # The engine's types name JAX arrays, which these become in its first call.
     fields: Any = violations, is_candidate, scale, np.asarray(np.sqrt(max(sums.max(), 1.0))), parses, tuple(classes)
-    data = Tableaux(*fields)
+    data = replace(Tableaux(*fields), slopes=_slopes(table, source) if by_tableau else None)
     return Compiled(table, data, slot, np.where(is_real, source, -1), tableau)
+
+
+def _blocked_terms(table: Table) -> list[Term]:
+    """The terms of the last indexed column, if they have so many copies that it pays to eliminate them in blocks."""
+    terms = [term for term in table.terms if term.values and term.column == table.terms[-1].column]
+    return terms if sum(len(term.names) for term in terms) >= LEAST_BLOCKED else []
+
+
+def _slopes(table: Table, source: np.ndarray) -> Slopes | None:
+    """From the row that each slot takes its violations from."""
+    if not (terms := [term for term in table.terms if term.values is None]):
+        return None
+    covariates = np.array([covariate(table, term.column)[source] for term in terms])
+    fields: Any = table.own + np.arange(len(terms)), table.parents[: len(terms)], covariates
+    return Slopes(*fields)
 
 
 def _lay_out(merged: Merged, kept: np.ndarray, classes: list[tuple[int, int]]) -> tuple[np.ndarray, ...]:

@@ -32,7 +32,7 @@ def scramble(bits: np.ndarray) -> np.ndarray:
 def merge_tableaux(table: Table) -> Merged:
     """Group equal tableaux by a hash of their violations, and check each match in full."""
     # Whole coefficients keep the hash of whole violations exact, and tying them to names frees it of column order.
-    coefficients = np.empty(len(table.constraints))
+    coefficients = np.empty(table.violations.shape[1])
     by_name = sorted(range(len(coefficients)), key=table.constraints.__getitem__)
     coefficients[by_name] = scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
     profile = np.einsum("rk,k->r", table.violations, coefficients)  # Not BLAS, whose threads would linger.
@@ -47,10 +47,14 @@ def merge_tableaux(table: Table) -> Merged:
 
     profile = profile[rows]
     keys = np.add.reduceat(scramble((profile - profile[first] + 1).view(np.uint64)), starts)
+    for codes in table.groups:
+        keys = scramble(keys + codes[rows[starts]].astype(np.uint64))
     _, copies, distinct = np.unique(keys, return_index=True, return_inverse=True)
     original = copies[distinct]
     # Equal violations say nothing of which candidates are parses of one output.
     is_copy = (original != np.arange(len(sizes))) & (sizes[original] == sizes) & (table.first_parse is None)
+    for codes in table.groups:
+        is_copy &= codes[rows[starts]] == codes[rows[starts[original]]]
 
     checked = np.flatnonzero(np.repeat(is_copy, sizes))
     twin = np.repeat(starts[original], sizes)[checked] + position[checked]

@@ -2,15 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.run.memory import require_memory
 from maxent_jax.errors import InputError
 from maxent_jax.tableaux.cells import label_codes
 
 LEADING = ("Input", "Output", "Frequency")
 RESERVED = ("Tableau", "Hidden", "Group")
+
+
+class Term(NamedTuple):
+    """A constraint whose weight depends on a column: along a slope, or through a copy for each of some values."""
+
+    constraint: str
+    column: str
+    values: tuple[str, ...] | None = None
+    """None for a slope."""
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the weights that it adds."""
+        if self.values is None:
+            return [f"{self.constraint}:{self.column}"]
+        return [f"{self.constraint}[{value}]" for value in self.values]
 
 
 @dataclass(frozen=True)
@@ -29,8 +48,9 @@ class Table:
     frequencies: np.ndarray
     """As written, times any tab.prob. An output's frequency is repeated on each of its parses."""
     violations: np.ndarray
-    """Floats, (row, constraint), in either memory order."""
+    """Floats, (row, constraint), in either memory order. They include any slopes, but not `copies`."""
     constraints: tuple[str, ...]
+    """The names of the weights: the frame's own constraints, then those that `terms` add."""
     short_names: Mapping[str, str]
     """Short name to long name, where a file gave both."""
     tableau: np.ndarray
@@ -39,6 +59,36 @@ class Table:
     """The first row of the same tableau with the same output, or None if no output has several parses."""
     left_out: frozenset[str] = frozenset()
     """The long and short names of the columns that were set aside, or that `constraints=` did not pick."""
+    terms: tuple[Term, ...] = ()
+    """Slopes first."""
+    copies: Any = None
+    """A sparse array (row, copy): the violations of the indexed copies, if there are any."""
+    groups: tuple[np.ndarray, ...] = ()
+    """Codes by row, such as the word's. Tableaux that differ in one are never merged."""
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        """For each weight that `terms` add, the position of its constraint."""
+        places = [self.constraints.index(term.constraint) for term in self.terms]
+        return np.repeat(places, [len(term.names) for term in self.terms]).astype(int)
+
+    @property
+    def own(self) -> int:
+        """How many of the constraints are the frame's own."""
+        return len(self.constraints) - len(self.parents)
+
+    @property
+    def slopes(self) -> slice:
+        """Where the slopes stand among the constraints. The copies come after them."""
+        return slice(self.own, self.violations.shape[1])
+
+    def all_violations(self, rows: Any = slice(None)) -> np.ndarray:
+        """Some rows, with the copies written out."""
+        if self.copies is None:
+            return self.violations[rows]
+        copies, cure = self.copies[rows], "Index fewer constraints, or by a column with fewer values."
+        require_memory(32 * np.prod(copies.shape, dtype=float), f"Writing out {copies.shape[1]:,} indexed copies", cure)
+        return np.hstack([self.violations[rows], copies.toarray()])
 
     @property
     def counts(self) -> np.ndarray:

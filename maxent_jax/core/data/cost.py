@@ -12,3 +12,5 @@ class Cost(NamedTuple):
     """The same for its curvature."""
     floats: int
     """How many numbers either holds in memory at once, apart from the curvature itself."""
+    full_rows: int | None = None
+    """How many rows of the curvature are stored in full, if not all."""

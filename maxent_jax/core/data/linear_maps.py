@@ -22,6 +22,9 @@ class LinearMap(Protocol):
     def covariance(self, p: Array, totals: Array, data: "Tableaux") -> Curvature:
         """The covariance of the matrix's rows within each tableau under `p` (slot,), times its `totals`, summed."""
 
+    def zero_covariance(self, data: "Tableaux") -> Curvature | None:
+        """Zeros in the form that `covariance` gives, or None if that is dense."""
+
     def cost(self, data: "Tableaux") -> Cost:
         """What `harmony` with its transpose, and `covariance`, take."""
 
@@ -38,6 +41,9 @@ class Dense(NamedTuple):
         second = gram(self.matrix, p * data.to_slots(totals))
         mean = data.to_tableaux(self.matrix * p[None])
         return DenseCurvature(second - gram(mean, totals), jnp.diagonal(second))
+
+    def zero_covariance(self, data: "Tableaux") -> None:
+        return None
 
     def cost(self, data: "Tableaux") -> Cost:
         size, slots = self.matrix.shape
@@ -72,6 +78,9 @@ class Sparse(NamedTuple):
         second = outer(rooted, self.entry_pairs)
         lower = second - outer(mean, self.cell_pairs)
         return DenseCurvature(jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second))
+
+    def zero_covariance(self, data: "Tableaux") -> None:
+        return None
 
     def cost(self, data: "Tableaux") -> Cost:
         pairs, terms = self.entry_pairs.shape[1] + self.cell_pairs.shape[1], len(data.is_candidate) + len(self.value)

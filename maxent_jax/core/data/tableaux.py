@@ -6,6 +6,7 @@ candidates run along whole vectors. Counts and log probabilities are vectors wit
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,18 @@ from jax import Array
 from maxent_jax.core.data.kernels import sum_candidates
 from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.parses import Parses
+
+
+class Slopes(NamedTuple):
+    """For a grammar with noise on each weight: the parameters that only move another's weight, and add no noise."""
+
+    places: Array  # (slope,)
+    parents: Array  # (slope,)
+    covariates: Array  # (slope, slot)
+
+    def move(self, weights: Array, covariates: Array) -> Array:
+        """Weights (vector, constraint) as a tableau with these covariates (slope,) has them."""
+        return weights.at[:, self.parents].add(weights[:, self.places] * covariates[None])
 
 
 @jax.tree_util.register_dataclass
@@ -32,6 +45,7 @@ class Tableaux:
     """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
+    slopes: Slopes | None = None
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

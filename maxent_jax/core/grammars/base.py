@@ -121,8 +121,13 @@ class Grammar(ABC):
 
     def scale(self, data: Tableaux) -> Array:
         """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""
-        # Noise on the weights sets their scale, whatever the violations are.
-        return data.scale**0 if self.has_noisy_weights else data.scale
+        # Noise on the weights sets their scale, whatever the violations are; and a slope's is its largest covariate.
+        if not self.has_noisy_weights:
+            return data.scale
+        if data.slopes is None:
+            return data.scale**0
+        largest = abs(data.slopes.covariates).max(1)
+        return 1 + (np.arange(len(data.scale))[:, None] == data.slopes.places[None]) @ (largest - (largest > 0))
 
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
         """The expected (Fisher) information of as many tokens in each tableau as `counts` has."""
@@ -133,6 +138,10 @@ class Grammar(ABC):
 
         slopes, values = jax.jacfwd(log_p, has_aux=True)(weights)
         return product(slopes.T * (jnp.exp(values) * data.to_slots(data.to_tableaux(counts)))[None], slopes)
+
+    def zero_curvature(self, data: Tableaux) -> Curvature | None:
+        """Zeros in the form that `curvature` gives, or None if that is dense."""
+        return None
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
         """The Hessian of minus the log likelihood."""

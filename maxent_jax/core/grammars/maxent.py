@@ -79,6 +79,9 @@ class MaxEnt(Grammar):
             return super().information(weights, counts, data, context)
         return self.curvature(weights, counts, data, context).to_matrix()
 
+    def zero_curvature(self, data: Tableaux) -> Curvature | None:
+        return data.violations.zero_covariance(data)
+
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
         """The covariance of violations in each tableau, less that among each output's parses (Louis 1982)."""
         if not self._has_closed_form(data):

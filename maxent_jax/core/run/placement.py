@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.run.memory import SMALL_BYTES, device_bytes, host_bytes
@@ -60,20 +61,19 @@ def fit_work(grammar: Grammar, data: Tableaux, is_convex: bool = True) -> Work:
     """One fit. From shapes alone, so that equal shapes compile alike. `is_convex` is said of the prior."""
     evaluation, curvature = iteration_seconds(grammar, data)
     cold = (1 if grammar.is_convex(data) else 4) * (1 if is_convex else 4 * HOPS)
-    return Work(
-        (3 * evaluation + curvature / 2) * cold, 6 * cold, fit_bytes(grammar.cost(data).floats, len(data.scale))
-    )
+    return Work((3 * evaluation + curvature / 2) * cold, 6 * cold, fit_bytes(grammar.cost(data), len(data.scale)))
 
 
-def fit_bytes(floats: int, constraints: int) -> int:
-    """The memory of one fit whose likelihood holds this many floats. The solver adds some square matrices."""
-    return 8 * (floats + 8 * constraints**2)
+def fit_bytes(cost: Cost, size: int) -> int:
+    """The memory of one fit of this many parameters. The solver holds several copies of the curvature."""
+    return 8 * (cost.floats + 8 * size * (cost.full_rows or size))
 
 
 def iteration_seconds(grammar: Grammar, data: Tableaux) -> tuple[float, float]:
     """An iteration that reuses its curvature, and what computing and factorising a new one adds."""
     cost, size = grammar.cost(data), len(data.scale)
-    return cost.evaluation + 1e-5 + 1e-9 * size**2, cost.curvature + 2e-11 * size**3 + 3e-9 * size**2
+    rows = cost.full_rows or size
+    return cost.evaluation + 1e-5 + 1e-9 * size * rows, cost.curvature + size * rows * (2e-11 * rows + 3e-9)
 
 
 def cores() -> int:

@@ -44,7 +44,7 @@ def _centre(prior: Prior, size: int) -> Array:
     for part in sorted(prior.parts, key=lambda part: part.convex):
         for place in [*part.kinks(), part.parameters.get("mu")]:
             if place is not None and jnp.shape(place) in ((), (size,)):
-                return place
+                return jnp.where(jnp.isfinite(place), place, 0)
     return jnp.zeros(())
 
 
@@ -55,6 +55,7 @@ def descend(
     if prior.convex or setting.seeds is None:
         return minimise(grammar, data, setting, prior, effort, memory)
     start, scale = memory.point.weights, grammar.scale(data)
+    zero = grammar.zero_curvature(data)
     keys = jax.vmap(jax.random.key)(setting.seeds.astype(jnp.uint32))
     draws = jax.vmap(lambda key: jax.random.uniform(key, (2 * HOPS + 1, 2), start.dtype), out_axes=2)(keys)
     centre = jnp.broadcast_to(_centre(prior, len(start)), start.shape).astype(start.dtype)
@@ -76,7 +77,7 @@ def descend(
         either = _Either(prior=prior, is_relaxed=is_relaxed, centre=centre, precision=relax(weights, turn))
         either = either.noting(separable=prior.separable)
         iterations = jnp.where(is_relaxed, RELAXED_ITERATIONS, MAX_ITERATIONS)
-        new, _ = minimise(grammar, data, setting, either, effort, blank_memory(either, weights), iterations)
+        new, _ = minimise(grammar, data, setting, either, effort, blank_memory(either, weights, zero), iterations)
         gain = best.objective - new.objective
         margin = fit_tolerance(new.objective)
         is_better = (gain > margin) | ((gain > -margin) & (new.error <= 1) & ~(best.error <= 1))
@@ -86,4 +87,4 @@ def descend(
 
     unsolved = Solution(start, *jnp.zeros(len(Solution._fields) - 1, start.dtype))
     best = lax.fori_loop(0, 2 * HOPS + 1, step, (unsolved, start))[0]
-    return best, blank_memory(prior, best.weights)
+    return best, blank_memory(prior, best.weights, zero)

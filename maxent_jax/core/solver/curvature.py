@@ -65,12 +65,6 @@ class DenseCurvature(NamedTuple):
         return self.matrix
 
 
-def no_curvature(like: Array) -> tuple[Curvature, Factor]:
-    """Placeholders of the right shapes, for a loop to start from."""
-    square = jnp.zeros((len(like), len(like)), like.dtype)
-    return DenseCurvature(square, jnp.zeros_like(like)), Cholesky(square)
-
-
 def multiply_added(added: Array, vectors: Array) -> Array:
     """The products of (..., parameter) with a symmetric matrix that may be given as its diagonal."""
     return vectors * jnp.broadcast_to(added, vectors.shape) if added.ndim == 1 else product(vectors, added)

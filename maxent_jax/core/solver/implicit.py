@@ -57,17 +57,18 @@ def _hold(objective: Objective, weights: Array, gradient: Array) -> tuple[Array,
     return held, is_held
 
 
-def _curvature(grammar: Grammar, objective: Objective, weights: Array) -> Array:
-    size = len(weights)
+def _solve(grammar: Grammar, objective: Objective, weights: Array, is_held: Array, vector: Array) -> Array:
+    """Solve with the objective's Hessian over the weights that are not held."""
     padded, context = widen(weights, objective.data)
     curvature = grammar.curvature(padded, objective.counts, objective.data, context)
-    hessian, magnitude = curvature.to_matrix(), curvature.magnitude
-    added = objective.prior.curvature(weights)
-    added = jnp.diag(added) if added.ndim == 1 else added
+    added, room = objective.prior.curvature(weights), (0, len(padded) - len(weights))
+    added, is_free = jnp.pad(added, room), jnp.pad(~is_held, room)
     # Redundant constraints make the Hessian singular, so a prior that is weaker than rounding errors gets a floor.
     share = max(1e-11, 16 * float(jnp.finfo(weights.dtype).eps))
-    floor = share * jnp.where(magnitude[:size] > 0, magnitude[:size], 1)
-    return hessian[:size, :size] + added + jnp.diag(jnp.where(jnp.abs(jnp.diagonal(added)) < floor, floor, 0))
+    floor = share * jnp.where(curvature.magnitude > 0, curvature.magnitude, 1)
+    floor = jnp.where(jnp.abs(added if added.ndim == 1 else jnp.diagonal(added)) < floor, floor, 0)
+    factor = curvature.factorise(added + (floor if added.ndim == 1 else jnp.diag(floor)), is_free)
+    return factor.solve(jnp.where(is_free, jnp.pad(vector, room), 0)[None])[0, : len(weights)]
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -83,9 +84,4 @@ def _optimum_jvp(grammar: Grammar, primals: tuple[Any, Any], tangents: tuple[Any
     gradient = objective_gradient(grammar, objective, weights)
     _, carried, is_held = jax.jvp(lambda o: _hold(o, weights, gradient), (objective,), (change,), has_aux=True)
     _, gradient_change = jax.jvp(partial(objective_gradient, grammar), (objective, weights), (change, carried))
-    matrix = jnp.where(
-        is_held[:, None] | is_held[None],
-        jnp.eye(len(weights), dtype=weights.dtype),
-        _curvature(grammar, objective, weights),
-    )
-    return weights, carried - jnp.linalg.solve(matrix, jnp.where(is_held, 0, gradient_change))
+    return weights, carried - _solve(grammar, objective, weights, is_held, gradient_change)

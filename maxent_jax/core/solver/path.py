@@ -51,6 +51,7 @@ def follow_paths(grammar: Grammar, capacity: int, shared: tuple[Tableaux, Effort
     """
     (data, effort), extent = shared, Extent(*sizes)
     is_convex = grammar.is_convex(data) and tile.priors.convex
+    zero = grammar.zero_curvature(data)
 
     def along_priors(s: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         rows, previous = carry
@@ -65,13 +66,13 @@ def follow_paths(grammar: Grammar, capacity: int, shared: tuple[Tableaux, Effort
                 guess = jnp.where(extent.is_cold > 0, start, jnp.clip(guess, setting.lower, setting.upper))
                 memory = move_start(memory, guess, (is_good & effort.extrapolates) | (extent.is_cold > 0))
             else:  # A warm start would make each optimum depend on the rest of the batch.
-                memory = blank_memory(prior, start)
+                memory = blank_memory(prior, start, zero)
             solution, memory = fit(grammar, data, setting, prior, effort, memory)
             result = jnp.concatenate([solution.weights, jnp.stack(solution[1:])])
             trail = jnp.concatenate([memory.estimate[None], trail[:-1]])
             return with_row(rows, s * extent.priors + p, result), memory, trail
 
-        first = rows, blank_memory(tile.priors, start), jnp.full((4, len(start)), jnp.nan, start.dtype)
+        first = rows, blank_memory(tile.priors, start, zero), jnp.full((4, len(start)), jnp.nan, start.dtype)
         rows = lax.fori_loop(jnp.zeros_like(s), extent.priors, one, first)[0]
         return rows, row(rows, s * extent.priors)[: len(start)]
 

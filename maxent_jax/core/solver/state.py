@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.active_set import System
-from maxent_jax.core.solver.curvature import Curvature, no_curvature
+from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 
 class Setting(NamedTuple):
@@ -72,13 +73,15 @@ class Memory(NamedTuple):
     """(constraint,): where the next Newton step would lead, and so the best guess at the optimum."""
 
 
-def blank_memory(prior: Prior, start: Array) -> Memory:
-    """The memory before any fit: it only says where to start."""
+def blank_memory(prior: Prior, start: Array, operator: Curvature | None = None) -> Memory:
+    """The memory before any fit: it only says where to start. `operator` is from `Grammar.zero_curvature`."""
     zeros, size = jnp.zeros_like(start), len(start)
-    operator, factor = no_curvature(start)
+    if operator is None:
+        operator = DenseCurvature(jnp.zeros((size, size), start.dtype), zeros)
     point = Point(start, jnp.full(2, -jnp.inf, start.dtype), jnp.zeros((2, size), start.dtype))
-    added = zeros if prior.is_diagonal else jnp.zeros((size, size), start.dtype)
-    system = System(factor, added, jnp.ones(size, bool))
+    added, is_free = zeros if prior.is_diagonal else jnp.zeros((size, size), start.dtype), jnp.ones(size, bool)
+    shapes = jax.eval_shape(lambda: operator.factorise(added, is_free))
+    system = System(jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes), added, is_free)
     return Memory(point, KeptCurvature(operator, zeros + jnp.inf, zeros[0]), system, start)
 
 

@@ -58,18 +58,22 @@ class NoisyGrammar(Grammar):
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
-        anchor = lax.stop_gradient(context.anchor)
+        vectors, present = jnp.stack([weights, lax.stop_gradient(context.anchor)]), context.present
+        slopes = data.slopes if self.has_noisy_weights else None
+        if slopes is not None:
+            present = present.at[slopes.places].set(0)
 
-        def one(violations: Array, mask: Array) -> Array:
-            return self.tableau_log_probabilities(weights, violations, mask, anchor, context.seed)
+        def one(violations: Array, mask: Array, covariates: Array) -> Array:
+            own, anchor = vectors if slopes is None else slopes.move(vectors, covariates[0])
+            return self.tableau_log_probabilities(own, violations, mask, anchor, context.seed)
 
-        def unless_padding(batch: tuple[Array, Array]) -> Array:
-            violations, mask = batch
+        def unless_padding(batch: tuple[Array, Array, Array]) -> Array:
+            violations, mask, _ = batch
             certain = jnp.where(mask, 0, -jnp.inf).astype(jnp.result_type(weights, violations))
             work = one if mask.ndim == 1 else jax.vmap(one)
-            return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, violations, mask)
+            return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, *batch)
 
-        def size_class(violations: Array, mask: Array) -> Array:
+        def size_class(violations: Array, mask: Array, covariates: Array) -> Array:
             constraints, candidates, tableaux = violations.shape
             room = WORKSPACE // self.workspace(candidates, constraints)
             if self.tableau_sampling(candidates):  # Small batches, so that padded tableaux are skipped.
@@ -77,10 +81,15 @@ class NoisyGrammar(Grammar):
             else:  # An exact likelihood must also have room for its Hessian.
                 room //= 1 + constraints
                 if room >= tableaux:
-                    return jax.vmap(one)(violations.T, mask.T).T
+                    return jax.vmap(one)(violations.T, mask.T, covariates.T).T
             batch = max(n for n in range(1, max(1, room) + 1) if tableaux % n == 0)
             shape = (-1, candidates) if batch == 1 else (-1, batch, candidates)
-            batches = violations.T.reshape(*shape, constraints), mask.T.reshape(shape)
+            batches = (
+                violations.T.reshape(*shape, constraints),
+                mask.T.reshape(shape),
+                covariates.T.reshape(*shape, len(covariates)),
+            )
             return lax.map(jax.checkpoint(unless_padding), batches).reshape(tableaux, candidates).T
 
-        return data.map_blocks(size_class, data.violations.matrix * context.present[:, None], data.is_candidate)
+        covariates = jnp.zeros((1, len(data.is_candidate))) if slopes is None else slopes.covariates
+        return data.map_blocks(size_class, data.violations.matrix * present[:, None], data.is_candidate, covariates)
