@@ -19,6 +19,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
+    "indexed",
     "maxent_ot",
 )
 

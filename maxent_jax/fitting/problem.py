@@ -93,7 +93,7 @@ class Problem:
     def table(self) -> Table:
         return self.compiled.table
 
-    @property
+    @cached_property
     def names(self) -> np.ndarray:
         return np.array(self.table.constraints, dtype=object)
 

@@ -36,18 +36,21 @@ def log_probabilities(
     return map_rows(_log_probabilities, (grammar,), data, rows, len(weights), work, **options)
 
 
-def _information(grammar: Grammar, data: Tableaux, row: tuple[Array, Array, Array]) -> Array:
+def _information(grammar: Grammar, in_blocks: bool, data: Tableaux, row: tuple[Array, Array, Array]) -> Any:
     weights, counts, present = row
-    return grammar.information(weights, counts, data, Context(present, weights))
+    return (grammar.curvature if in_blocks else grammar.information)(weights, counts, data, Context(present, weights))
 
 
-def information(
-    grammar: Grammar, data: Tableaux, weights: np.ndarray, counts: np.ndarray, present: np.ndarray
-) -> np.ndarray:
-    """The Fisher information (constraint, constraint)."""
-    arrays = weights[None], counts[None], present[None]
-    work = fit_work(grammar, data)
-    return map_rows(_information, (grammar,), data, lambda index: [a[index] for a in arrays], 1, work)[0][0]
+def information(grammar: Grammar, data: Tableaux, *arrays: np.ndarray, in_blocks: bool = False) -> list[np.ndarray]:
+    """From the weights, the counts and the constraints present: the Fisher information (constraint, constraint).
+
+    With `in_blocks`, the arrays of a `BlockCurvature` instead, for a grammar and data whose curvature is one.
+    """
+
+    def rows(index: np.ndarray) -> Any:
+        return [array[None][index] for array in arrays]
+
+    return [leaf[0] for leaf in map_rows(_information, (grammar, in_blocks), data, rows, 1, fit_work(grammar, data))]
 
 
 def _penalty(order: int, _: None, row: tuple[Prior, Array]) -> Any:
