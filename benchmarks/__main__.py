@@ -20,6 +20,7 @@ SUITES = (
     "refits",
     "hidden",
     "experiments",
+    "indexed",
     "maxent_ot",
 )
 

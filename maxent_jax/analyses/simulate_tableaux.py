@@ -11,7 +11,7 @@ from maxent_jax.files import read_tableaux
 from maxent_jax.fitting.draws import draw_tokens, tokens_per_tableau
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.tableaux.cells import frame_origin
-from maxent_jax.tableaux.columns import Request, assign_columns
+from maxent_jax.tableaux.columns import Request, as_names, assign_columns
 
 
 def simulate_tableaux(
@@ -56,9 +56,9 @@ def simulate_tableaux(
     if table.first_parse is not None:
         counts = np.bincount(table.first_parse, counts)[table.first_parse].astype(np.int64)
 
+    labels = [*as_names(labels or ()), *(term.column for term in table.terms)]
     frame = tableaux.copy() if isinstance(tableaux, pd.DataFrame) else read_tableaux(tableaux, labels=labels)
-    used = [name for name in table.constraints if name in map(str, frame.columns)]
-    columns = assign_columns(frame, Request.of(used, labels), frame_origin(frame))
+    columns = assign_columns(frame, Request.of(table.constraints[: table.own], labels), frame_origin(frame))
     frame.isetitem(columns.leading.frequency, counts)
     # A tab.prob column would multiply the new counts.
     return frame if columns.scale is None else frame.drop(columns=frame.columns[columns.scale])

@@ -104,9 +104,11 @@ def simulate_tableaux(**flags: Any) -> None:
     refuse_overwriting(read, [flags["output"]] if flags["output"] else [])
     given = shared.weighted(flags)
     del given["tableaux"]  # They hold only the model's constraints.
+    source = given.pop("source")
+    tableaux = shared.read(flags, columns=[term.column for term in getattr(source, "terms", ())])
     given |= {name: flags[name] for name in ("temperature", "seed")}
     tokens = by_constraint(flags["tokens"], "--tokens")
-    simulated = mx.simulate_tableaux(shared.read(flags), given.pop("source"), tokens, **given)
+    simulated = mx.simulate_tableaux(tableaux, source, tokens, **given)
     if flags["output"]:
         mx.write_tableaux(simulated, flags["output"])
     else:

@@ -85,7 +85,9 @@ def simulate(flags: Flags) -> Outcome:
     if flags["saved"] or flags["model"]:
         given = shared.weighted(flags | {"weights": (), "constraints": ()})
         predictions = mx.predict_probabilities(given["tableaux"], given["source"], points=flags["points"])
-        options |= {"grammar": flags["grammar"], "tableaux": shared.read(flags) if flags["constraints"] else None}
+        options["grammar"] = flags["grammar"]
+        if flags["constraints"]:
+            options["tableaux"] = shared.read(flags, columns=[term.column for term in given["source"].terms])
     else:
         tableaux = shared.read(flags)
         predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, **options))

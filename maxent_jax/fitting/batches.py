@@ -21,6 +21,7 @@ from maxent_jax.fitting.options import FitAndPriorOptions
 from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
+from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.competition import first_rows
 from maxent_jax.tableaux.parts import take_rows
 from maxent_jax.tableaux.shapes import SMALL
@@ -48,9 +49,9 @@ def fit_stack(data: Stack, options: FitAndPriorOptions, errors: dict[int, str], 
     """Fit each data set of a stack, or say in `errors` why it cannot be."""
     grammar = choose_grammar(options.grammar, options.points)
     is_quick = grammar.is_log_concave and not grammar.reads_tableaux and data.table.first_parse is None
-    may_mix = is_quick and getattr(options.prior, "convex", True)
+    may_mix = is_quick and getattr(options.prior, "convex", True) and not options.term_columns
     room = min(BATCH_ROWS, BATCH_CELLS // max(1, len(data.table.constraints))) if may_mix else 0
-    pending = _group(_designs(data), data, room)[::-1]
+    pending = _group(_designs(data, options.term_columns), data, room)[::-1]
     while pending:
         designs = pending.pop()
         numbers = [number for design in designs for number in design]
@@ -71,14 +72,17 @@ def fit_stack(data: Stack, options: FitAndPriorOptions, errors: dict[int, str], 
         progress(len(numbers))
 
 
-def _designs(data: Stack) -> list[Design]:
+def _designs(data: Stack, columns: list[str]) -> list[Design]:
+    """The data sets by design. That includes the label `columns` on which weights depend, where they are observed."""
     table, designs = data.table, dict[Any, Design]()
     place = np.empty(len(table.tableau))
     for rows in data.rows.values():
         place[rows] = np.arange(len(rows))
     # Competitors and parses are named by their first row's place in its own data set.
     leaders = [first_rows(table.tableau), *([] if table.first_parse is None else [table.first_parse])]
-    structure, is_observed = np.column_stack([place[rows] for rows in leaders]), table.frequencies > 0
+    is_observed = np.bincount(table.tableau, table.frequencies)[table.tableau] > 0
+    labels = [is_observed, *(label_codes(table.extras[name]) for name in columns)] if columns else []
+    structure = np.column_stack([*(place[rows] for rows in leaders), *labels])
     for number, rows in data.rows.items():
         # A large fit gains nothing from company, and would pay for the outputs that only others observe.
         is_alone = len(rows) > SMALL or not np.count_nonzero(is_observed[rows])

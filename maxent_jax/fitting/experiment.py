@@ -1,6 +1,7 @@
 """Training data, any test data and any conditions, as the settings of one batch."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from maxent_jax.fitting.held_out import choose_folds, remainder
 from maxent_jax.fitting.options import FitOptions
 from maxent_jax.fitting.priors import bind
 from maxent_jax.fitting.problem import Problem, read_table
+from maxent_jax.fitting.terms import choose_terms
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.parts import join_tables, number_parts, take_rows
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.table import Table, Term
+from maxent_jax.tableaux.terms import levels, with_terms
 
 
 class Splits(NamedTuple):
@@ -58,7 +61,11 @@ class Experiment:
             table, size = _read_both(tableaux, test, options, each)
         rows = np.arange(len(table.tableau))
         condition, values = (0 * rows, None) if each is None else number_parts(table, each)
-        return cls(Problem.of(table, options), table, rows >= size, condition, values)
+        # Only the training data say which values have indexed copies.
+        training = replace(table, frequencies=table.frequencies * (rows < size))
+        terms = choose_terms(training if training.frequencies.any() else table, options)
+        problem = Problem.of(with_terms(table, terms) if terms else table, options)
+        return cls(problem, table, rows >= size, condition, values)
 
     @property
     def conditions(self) -> int:
@@ -89,23 +96,52 @@ class Experiment:
         test = self.by_condition(held_out)
         return Splits(remainder(np.tile(self.training, (len(held_out), 1)), test), test, held_out, len(held_out))
 
+    @cached_property
+    def _terms(self) -> list[list[Term]]:
+        """Those of each condition, which has copies only for the values that it is trained on."""
+        table, terms = self.table, self.problem.table.terms
+        is_trained = (np.bincount(table.tableau, table.counts)[table.tableau] > 0) & ~self.is_test
+        labels = {term.column: levels(table, term.column) for term in terms if term.values}
+
+        def narrowed(term: Term, condition: int) -> Term:
+            if term.values is None:
+                return term
+            values, codes = labels[term.column]
+            return term._replace(values=tuple(values[np.unique(codes[is_trained & (self.condition == condition)])]))
+
+        return [[own for term in terms if (own := narrowed(term, n)).names] for n in range(self.conditions)]
+
+    @cached_property
+    def _has(self) -> np.ndarray:
+        """(condition, constraint)."""
+        names = pd.Index(self.problem.names)
+        added = ([name for term in terms for name in term.names] for terms in self._terms)
+        return np.array([names.isin([*self.table.constraints, *own]) for own in added])
+
     def present(self, folds: int = 1) -> np.ndarray | None:
         """(fold and condition, constraint), or None if every grammar has every constraint."""
-        return None
+        return None if self._has.all() else np.tile(self._has, (folds, 1))
 
     def learner(self, condition: int, prior: Prior) -> tuple[Problem, Prior]:
         """One condition's training data alone, and a prior of the batch as it applies to them."""
-        problem = self.problem
-        prior = bind(problem.table, prior, problem.options)
+        problem, options = self.problem, self.problem.options
+        whole, has = bind(problem.table, prior, options), self._has[condition]
+        if (bound := whole if has.all() else whole.subset(has)) is None:
+            raise InputError("The conditions have different indexed copies, and this prior needs all. Use another.")
         if self.values is None and not self.is_test.any():
-            return problem, prior
+            return problem, bound
         is_own = self.condition == condition
         if (is_own & ~self.is_test).any():
             table = take_rows(self.table, np.flatnonzero(is_own & ~self.is_test))
         else:  # A model needs some tableaux, even if it has seen nothing of them.
             table = take_rows(self.table, np.flatnonzero(is_own))
             table = replace(table, frequencies=0 * table.frequencies)
-        return Problem.of(table, problem.options, may_be_empty=True), prior
+        terms = self._terms[condition]
+        if not any(term.values for term in terms):
+            options = replace(options, indexed=None, indexed_prior=None)
+        # The options may name copies that only other conditions have.
+        table = replace(table, left_out=table.left_out.union(problem.names[~self._has[condition]]))
+        return Problem.of(with_terms(table, terms) if terms else table, options, may_be_empty=True), bound
 
 
 def _read_both(training: Any, test: Any, options: FitOptions, each: str | None) -> tuple[Table, int]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_jax.core.priors import Gaussian, Prior
+from maxent_jax.core.priors.split import Split
 from maxent_jax.core.run.scores import score_fits
 from maxent_jax.core.solver.implicit import Objective
 from maxent_jax.core.solver.tolerance import PRECISE, score_tolerance
@@ -93,8 +94,11 @@ class Criterion:
 
     def _score(self, priors: Prior, counts: Any, held_out: Any, weights: np.ndarray, *, differentiates: bool) -> Any:
         problem: Any = self.problem
-        objectives = Objective(problem.compiled.data, counts, priors, problem.lower, problem.upper)
-        return score_fits(problem.grammar, objectives, held_out, weights, differentiates=differentiates)
+        objectives = Objective(
+            problem.compiled.data, counts, problem.whole_priors(priors), problem.lower, problem.upper
+        )
+        found = score_fits(problem.grammar, objectives, held_out, weights, differentiates=differentiates)
+        return found.general if isinstance(found, Split) else found
 
 
 class Folds(Criterion):
@@ -144,6 +148,10 @@ class Evidence(Criterion):
         if not isinstance(space.template, Gaussian):
             raise InputError(
                 f'The evidence needs a Gaussian prior, not {space.prior!r:.80}. Use criterion="cv" or "loo".'
+            )
+        if problem.indexed_prior is not None or experiment.present() is not None:
+            raise InputError(
+                'The evidence takes no indexed_prior, nor conditions with different copies. Use criterion="cv" or "loo".'
             )
         if (is_flat := np.isinf(space.template.sigma[0]) & (problem.lower < problem.upper)).any():
             raise InputError(

@@ -74,7 +74,11 @@ class Space:
                     "Give the bias, as in Gaussian(mu={'Max': 2, 'Dep': 1})."
                 )
             groups = {} if is_factor else members
-            patterns, values = (own[None], [1.0]) if is_factor else _patterns(name, own, groups)
+            masks = groups
+            if _kind(name) == "mu" and not groups and own.ndim and not isinstance(bound, Custom):
+                masks = {"": np.ones(len(own), bool)}
+                masks[""][table.slopes] = False  # One mu is meant for weights, and leaves slopes at 0.
+            patterns, values = (own[None], [1.0]) if is_factor else _patterns(name, own, masks)
             rest = np.where(patterns.any(0), 0, own)
             axes = slice(len(given), len(given) + len(values))
             parameters.append(Tuned(target, axes, patterns, rest, bool(groups), is_factor))
