@@ -151,7 +151,7 @@ class Evidence(Criterion):
             )
         if problem.indexed_prior is not None or experiment.present() is not None:
             raise InputError(
-                'The evidence takes no indexed_prior, nor conditions with different copies. Use criterion="cv" or "loo".'
+                'The evidence takes no indexed_prior, nor conditions with different copies. Use criterion="cv".'
             )
         if (is_flat := np.isinf(space.template.sigma[0]) & (problem.lower < problem.upper)).any():
             raise InputError(
