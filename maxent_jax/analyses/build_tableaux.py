@@ -1,6 +1,7 @@
 """Make tableaux from candidates, constraints and responses."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.progress import Progress
 from maxent_jax.tableaux.cells import Origin, column_numbers, label_codes, last_written, whole_if_possible
 from maxent_jax.tableaux.columns import as_names
+from maxent_jax.tableaux.competition import combine
 from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.responses import tally, tidy_text
+from maxent_jax.tableaux.responses import refuse_repeats, tally, tidy_text
 from maxent_jax.tableaux.table import LEADING, RESERVED
 from maxent_jax.tableaux.violations import count_violations
 from maxent_jax.tableaux.vocabulary import is_count
@@ -90,11 +92,15 @@ def build_tableaux(
         counted = tally(frame, heard, kept, (origin, heard_origin))
         is_numbered = "Tableau" in (*frame, *kept) or any(name in frame for name in kept)
         added = {name: heard[name].array.take(counted.response) for name in kept if name not in frame}
-        added |= {"Tableau": counted.tableau + 1} if is_numbered else {}
+        if is_numbered:
+            own = label_codes(frame["Tableau"])[counted.candidate] if "Tableau" in frame else counted.tableau
+            added["Tableau"] = combine(counted.tableau, own) + 1
         frame = frame.take(counted.candidate).reset_index(drop=True)
         frame = frame.assign(Frequency=whole_if_possible(counted.frequency), **added)
-    elif "Frequency" not in frame:
-        frame["Frequency"] = 0
+    else:
+        keys = [name for name in frame if name not in ("Frequency", "Hidden", *violations)]
+        refuse_repeats(frame, reduce(combine, (label_codes(frame[name]) for name in keys)), origin)
+        frame["Frequency"] = frame.get("Frequency", 0)
     others = [name for name in frame if name not in LEADING and name not in violations]
     tableaux = frame[[*LEADING, *others, *violations]]
     tableaux.attrs = {"labels": [name for name in others if name not in RESERVED], "constraints": list(violations)}
@@ -137,9 +143,10 @@ def _tidy(frame: pd.DataFrame, labels: set[str], origin: Origin) -> tuple[pd.Dat
         for column, name in enumerate(frame)
         if name not in {*LEADING, *RESERVED, *labels} and not contents.holds_words(column)
     ]
-    inputs = frame["Input"].iloc[last_written(label_codes(frame["Input"]) >= 0)]
+    for name in {"Input", "Tableau"}.intersection(frame):  # These may be written on a tableau's first row only.
+        frame = frame.assign(**{name: frame[name].array.take(last_written(label_codes(frame[name]) >= 0))})
     columns = {
-        "Input": tidy_text(inputs, origin),
+        "Input": tidy_text(frame["Input"], origin),
         "Output": tidy_text(frame["Output"], origin, "Write a null output as ∅."),
     }
     for name in [*finished, *["Frequency"] * ("Frequency" in frame)]:

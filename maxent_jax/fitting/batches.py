@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver.tolerance import PRECISE, fit_tolerance
+from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.data_sets import Stack
 from maxent_jax.fitting.fits import Fits
@@ -21,7 +21,7 @@ from maxent_jax.fitting.options import FitAndPriorOptions
 from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
-from maxent_jax.fitting.starts import DEFAULT_STARTS, MORE_STARTS
+from maxent_jax.fitting.starts import is_perfect
 from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.competition import first_rows
 from maxent_jax.tableaux.parts import take_rows
@@ -140,14 +140,9 @@ def _solve(problem: Problem, prior: Prior | None, counts: np.ndarray) -> Fits:
             stack([prior], start.shape[1]), counts=counts, start=start, aim=PRECISE, progress=lambda _: None
         )
 
-    is_hidden = compiled.data.parses is not None and not problem.grammar.is_sampled(compiled.data)
-    if not is_hidden or prior is not None or options.starts is not None or options.indexed_prior is not None:
+    if compiled.data.parses is None or prior is not None or options.indexed_prior is not None or options.starts:
         return fit(problem, counts)
-    limit = saturated_loglik(counts, compiled.totals(counts))[:, None]
     fits = fit(replace(problem, options=replace(options, starts=FIRST_STARTS)), counts)
-    for starts in (DEFAULT_STARTS, MORE_STARTS):
-        is_perfect = fits.converged & (fits.loglik >= limit - fit_tolerance(limit))
-        # As in a single fit, the search also ends if all the default starts agree.
-        if len(rows := np.flatnonzero(~is_perfect & (fits.starts_at_best < DEFAULT_STARTS))):
-            fits.put(rows, fit(replace(problem, options=replace(options, starts=starts)), counts[rows]))
+    if len(rows := np.flatnonzero(~is_perfect(fits, saturated_loglik(counts, compiled.totals(counts))))):
+        fits.put(rows, fit(problem, counts[rows]))
     return fits

@@ -3,7 +3,7 @@
 | The fit | First round | Second round |
 |---|---|---|
 | convex | from the caller's start, or else from the fit before | if that failed: from 0 |
-| not convex | the best of several starts | with hidden structure, if they disagreed: from more |
+| not convex | the best of several starts | with hidden structure, if the best is in doubt: from more |
 
 Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
 """
@@ -15,17 +15,33 @@ import numpy as np
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
-from maxent_jax.core.solver.tolerance import SAME_OPTIMUM
+from maxent_jax.core.solver.tolerance import SAME_OPTIMUM, fit_tolerance
 from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
-from maxent_jax.fitting.grammars import objective_tolerance
-from maxent_jax.fitting.priors import pick
+from maxent_jax.fitting.grammars import objective_tolerance, saturated_loglik
+from maxent_jax.fitting.priors import pick, unpenalised
 
 DEFAULT_STARTS = 16
 MORE_STARTS = 128
 """For hidden structure on which the default starts do not all end at one optimum, and so may have missed others."""
 SAMPLED_STARTS = 4
 """Sampling is costly, and without hidden structure the poorer optima are plateaus that small starts avoid."""
+
+
+def is_perfect(fits: Fits, saturated: np.ndarray) -> np.ndarray:
+    """(setting, prior): whether a fit has its setting's saturated log likelihood, which no weights can better."""
+    return fits.converged & (fits.loglik >= (saturated - fit_tolerance(saturated))[:, None])
+
+
+def _is_in_doubt(engine: Engine, setting: Any, priors: Prior, fits: Fits) -> np.ndarray:
+    """(setting, prior): whether more starts might find a better optimum.
+
+    That is so if the starts disagree. Without a prior, though, a perfect fit is surely the best; and categorical data
+    can usually be fitted perfectly, so starts that agree on less may all have missed it.
+    """
+    disagree, is_flat = fits.starts_at_best < fits.starts, unpenalised(priors).all(1)
+    saturated = saturated_loglik(setting.counts, engine.compiled.totals(setting.counts))
+    return np.where(is_flat, ~is_perfect(fits, saturated) & (disagree | (saturated == 0)[:, None]), disagree)
 
 
 class Starts(NamedTuple):
@@ -55,7 +71,7 @@ class Starts(NamedTuple):
         count = self.number or (SAMPLED_STARTS if is_sampled and not is_hidden else DEFAULT_STARTS)
         fits = self._best_of(count, engine, setting, priors)
         may_add = self.number is None and is_hidden and priors.convex and not is_sampled
-        if may_add and len(rows := np.flatnonzero((fits.starts_at_best < count).any(1))):
+        if may_add and len(rows := np.flatnonzero(_is_in_doubt(engine, setting, priors, fits).any(1))):
             fits.put(rows, self._best_of(MORE_STARTS, engine.quietly(), some_settings(setting, rows), priors))
         return fits
 

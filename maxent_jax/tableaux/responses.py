@@ -56,7 +56,7 @@ def tally(
     lists = reduce(combine, map(joint_codes, keys))
     outputs = combine(lists, joint_codes("Output"))
     (own_list, heard_list), (own_output, heard_output) = np.split(lists, [size]), np.split(outputs, [size])
-    _refuse_repeats(candidates, own_output, origins[0])
+    refuse_repeats(candidates, own_output, origins[0])
     if len(strays := np.flatnonzero(heard_output > own_output.max())):
         row = int(strays[0])
         source = " and ".join(f"{name.lower()} '{responses[name].iloc[row]}'" for name in keys)
@@ -104,8 +104,8 @@ def _complete_codes(column: pd.Series, origin: Origin) -> np.ndarray:
     return pd.factorize(tidy_text(column, origin, "Fill it in, or list the columns to keep in `by`."))[0]
 
 
-def _refuse_repeats(candidates: pd.DataFrame, outputs: np.ndarray, origin: Origin) -> None:
-    """A response could not choose between two such rows."""
+def refuse_repeats(candidates: pd.DataFrame, outputs: np.ndarray, origin: Origin) -> None:
+    """Refuse two rows with the same code in `outputs`, unless they are different parses."""
     entries = combine(outputs, label_codes(candidates["Hidden"])) if "Hidden" in candidates else outputs
     if (is_repeat := (first := first_rows(entries)) != np.arange(len(entries))).any():
         row = int(is_repeat.argmax())

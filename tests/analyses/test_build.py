@@ -75,6 +75,12 @@ def test_finished_columns_labels_parses_and_homophones():
     assert mx.predict_probabilities(built, {"Max": 0, "Rare": 0}).loglik == approx(2 * np.log(2 / 3) + np.log(1 / 2))
 
 
+def test_the_candidates_own_tableaux_stay_apart():
+    candidates = pd.DataFrame({"Input": "x", "Output": list("abcd"), "Tableau": [1, None, 2, None]})
+    built = mx.build_tableaux(candidates, {"C": "[ac]"}, pd.DataFrame({"Input": "x", "Output": ["a", "d"]}))
+    assert mx.predict_probabilities(built, [0]).loglik == approx(2 * np.log(1 / 2))
+
+
 def test_files_keep_their_text(tmp_path):
     (tmp_path / "c.csv").write_text("input,output,Dep\nNA,NA,\n,007,**\n")
     (tmp_path / "r.txt").write_text("Input\tOutput\tSpeaker\nNA\t007\t01\nNA\tNA\t1\n")
@@ -127,7 +133,8 @@ def test_bad_responses(column, cell, message):
 def test_bad_candidates():
     with pytest.raises(mx.InputError, match="must be a list of outputs"):
         mx.build_tableaux({"bad": "bat"}, CONSTRAINTS)
-    with pytest.raises(mx.InputError, match="output 'bat' again"):
-        mx.build_tableaux({"bad": ["bat", "bat"]}, CONSTRAINTS, responses())
+    for heard in (None, responses()):
+        with pytest.raises(mx.InputError, match="output 'bat' again"):
+            mx.build_tableaux({"bad": ["bat", "bat"]}, CONSTRAINTS, heard)
     with pytest.raises(mx.InputError, match="`by` names 'Subject'"):
         mx.build_tableaux(CANDIDATES, CONSTRAINTS, responses(), by=["Subject"])

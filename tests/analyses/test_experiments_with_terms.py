@@ -37,7 +37,7 @@ def test_each_data_set_has_its_own_terms(options):
 
 
 @pytest.mark.parametrize(
-    "options", [SLOPES, INDEXED, BOTH, pytest.param(BOTH | {"grammar": "nhg"}, marks=pytest.mark.slow)]
+    "options", [BOTH, *(pytest.param(o, marks=pytest.mark.slow) for o in (SLOPES, INDEXED, BOTH | {"grammar": "nhg"}))]
 )
 def test_a_word_that_a_condition_never_hears_has_no_copy(options):
     training = {"x": words("pq", 0, Condition="x"), "y": words("qr", 1, Condition="y")}

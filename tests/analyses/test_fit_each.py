@@ -1,4 +1,5 @@
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 from pytest import approx
 
 import maxent_jax as mx
+from maxent_jax.fitting import engine
 from tests.compiling import compilations
 
 FRENCH = mx.datasets.french_onsets()
@@ -21,7 +23,7 @@ def languages(count, seed=0, most=12):
     """They share their labels and nothing else. With few tokens, some are categorical."""
     rng = np.random.default_rng(seed)
     for _ in range(count):
-        source = np.repeat(np.arange(size := rng.integers(1, 7)), rng.integers(2, 5, size))
+        source = np.repeat(np.arange(size := rng.integers(1, 5)), [4, *rng.integers(2, 5, size - 1)])
         frame = pd.DataFrame({"Input": [f"i{n}" for n in source], "Output": [f"o{n}" for n in range(len(source))]})
         frame["Frequency"] = rng.integers(0, most, len(source)) + (frame.index == 0)
         yield frame.join(pd.DataFrame(rng.poisson(0.8, (len(source), 3)), columns=list("ABC"))).sample(
@@ -48,7 +50,9 @@ def assert_equals_loop(fits, frames, **options):
 @pytest.mark.parametrize("options", [{"sigma": 2, "mu": {"B": 1}}, {}, {"upper_bound": 2, "fixed": {"A": 0.5}}])
 def test_data_sets_of_different_shapes_equal_a_loop(options):
     frames = [*languages(30), *languages(10, 1, most=2)]
-    fits = mx.fit_each(frames, **options)
+    with mock.patch.object(engine, "solve_separately", wraps=engine.solve_separately) as quick_path:
+        fits = mx.fit_each(frames, **options)
+    assert quick_path.called
     assert_equals_loop(fits, frames, **options)
     stacked = pd.concat([frame.assign(Language=n) for n, frame in enumerate(frames)])
     assert mx.fit_each(stacked, "Language", **options).weights.to_numpy() == approx(fits.weights.to_numpy())
@@ -88,6 +92,12 @@ def test_hidden_structure_equals_a_loop():
     assert fits.scores["loglik"].tolist() == approx([mx.optimize_weights(frame).loglik for frame in frames], abs=1e-5)
     assert fits.scores["n"].tolist() == np.sum(counts, 1).tolist()
     assert {model.starts > 2 for model in fits.models.values()} == {False, True}  # Only a perfect fit ends the search.
+
+
+def test_categorical_data_that_are_not_learned_get_more_starts_although_all_agree():
+    frame = pd.DataFrame({"Input": "i", "Output": list("xxy"), "Frequency": [1, 1, 0], "Hidden": list("121")})
+    hopeless, learnable = (mx.optimize_weights(frame.assign(A=column)) for column in ([1, 2, 0], [0, 1, 1]))
+    assert (hopeless.starts, hopeless.starts_at_best, learnable.starts) == (128, 128, 16)
 
 
 @pytest.mark.slow
