@@ -19,7 +19,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
-    "indexed",
+    "sparse",
     "maxent_ot",
 )
 

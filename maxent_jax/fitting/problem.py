@@ -79,9 +79,6 @@ class Problem:
             if np.isinf(fixed).any():
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
-        cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
-        size = table.violations.shape[1]
-        require_memory(fit_bytes(Cost(0, 0, 0), size), f"Fitting {size:,} constraints", cure)
         compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."

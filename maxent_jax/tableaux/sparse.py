@@ -10,6 +10,8 @@ from maxent_jax.tableaux.shapes import round_up
 MAX_DENSITY = 0.04
 MIN_CELLS = 2**16
 MIN_CONSTRAINTS = 32
+LEAST_IMPLICIT = 1500
+"""From this many constraints, conjugate gradients are faster than factorising the curvature."""
 
 
 def _runs(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,14 +60,15 @@ def compile_sparse(
     # A cell with an implicit zero stays as it is, since shifting it would fill it in.
     value -= np.where(lengths == sizes[cell_tableau], np.minimum.reduceat(value, starts), 0)[cell]
 
-    limit = len(tableau) * width // 2
-    entry_pairs = _pairs(place, constraint, width, limit)
-    cell_pairs = _pairs(cell_tableau, constraint[starts], width, limit)
-    if entry_pairs is None or cell_pairs is None:
-        return None
+    pairs: list[Any] = [None, None]
+    if width < LEAST_IMPLICIT:
+        limit = len(tableau) * width // 2
+        pairs = [_pairs(place, constraint, width, limit), _pairs(cell_tableau, constraint[starts], width, limit)]
+        if any(each is None for each in pairs):
+            return None
 
     def padded(values: np.ndarray, dtype: type = np.int32) -> np.ndarray:
         return np.pad(values.astype(dtype), (0, round_up(len(values) + 1, steps=8) - len(values)))
 
-    lists: Any = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau)), entry_pairs, cell_pairs
+    lists: Any = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau)), *pairs
     return Sparse(*lists)

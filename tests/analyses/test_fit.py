@@ -222,7 +222,8 @@ def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
     long = pd.DataFrame(np.broadcast_to(np.int8(1), (400_000, 200)), copy=False).add_prefix("C")
     long = pd.concat([pd.DataFrame({"Input": "a", "Output": range(400_000), "Frequency": 1}), long], axis=1)
     for frame, options, message in (
-        (wide, {}, "5,000 constraints would need about 1.5 GiB"),
+        (wide, {}, "5,000 weights without a prior would need about 1.5 GiB"),
+        (wide, {"grammar": "normal_maxent", "sigma": 1}, "5,000 constraints to 8 candidates"),
         (long, {}, "400,000 rows of 200 constraints would need"),
         (simulate(0), {"grammar": "censored_nhg", "points": 2**24}, "fewer `points`"),
     ):

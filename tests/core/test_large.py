@@ -9,6 +9,8 @@ from reference import Objective, allowed_gap, categorical, simulate
 import maxent_jax as mx
 from maxent_jax.core.grammars.base import Context
 from maxent_jax.core.grammars.maxent import MaxEnt
+from maxent_jax.priors import Gaussian, Laplace
+from maxent_jax.tableaux import sparse
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -66,3 +68,30 @@ def test_categorical_data_converge_although_every_step_is_long():
         model = mx.optimize_weights(frame)
     assert model.converged
     assert Objective(frame)(model.weights) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("prior", "by"), [(Gaussian(sigma=3), "token"), (Gaussian(sigma=1000), "tableau"), (Laplace(), "token")], ids=str
+)
+def test_conjugate_gradients_agree_with_factorising(monkeypatch, prior, by):
+    frame = simulate(0, [2, 3, 5] * 250, 64, density=0.02).assign(C0=lambda frame: frame["C1"] + frame["C2"])
+
+    def results():
+        search = mx.cross_validate(frame, 2, priors=[prior], by=by)
+        has_pairs = search._problem.compiled.data.violations.entry_pairs is not None
+        return has_pairs, search.fold_scores.to_numpy(), search.model.intervals()[["weight", "std_error"]].to_numpy()
+
+    factorised = results()
+    monkeypatch.setattr(sparse, "LEAST_IMPLICIT", 1)
+    implicit = results()
+    assert (factorised[0], implicit[0]) == (True, False)
+    assert implicit[1] == approx(factorised[1], abs=2e-4)
+    assert implicit[2] == approx(factorised[2], abs=1e-4, rel=1e-4, nan_ok=True)
+
+
+def test_tuning_differentiates_through_conjugate_gradients(monkeypatch):
+    frame = simulate(0, [4] * 300, 64, density=0.02, tokens=3)
+    groups = {"first": frame.columns[3:35], "second": frame.columns[35:]}
+    expected = mx.tune_prior(frame, k=2, groups=groups).score
+    monkeypatch.setattr(sparse, "LEAST_IMPLICIT", 1)
+    assert mx.tune_prior(frame, k=2, groups=groups).score == approx(expected, abs=2e-3)

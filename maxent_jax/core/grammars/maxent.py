@@ -80,7 +80,7 @@ class MaxEnt(Grammar):
         return self.curvature(weights, counts, data, context).to_matrix()
 
     def zero_curvature(self, data: Tableaux) -> Curvature | None:
-        return data.violations.zero_covariance(data)
+        return data.violations.zero_covariance(data) if data.parses is None else None
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
         """The covariance of violations in each tableau, less that among each output's parses (Louis 1982)."""

@@ -33,7 +33,6 @@ class Step(NamedTuple):
     move: Array  # (constraint,)
     side: Array  # (constraint,): -1 on the lower bound, +1 on the upper, 0 free
     gradient: Array  # (constraint,): the model's, there
-    solutions: Array  # (vector, constraint): the system solved for each of the caller's own vectors
     is_solved: Array
     system: System
 
@@ -56,7 +55,6 @@ def minimise_in_box(
     above: Array,
     side: Array,
     noise: Array,
-    vectors: Array,
 ) -> Step:
     """Minimise ``gradient @ move + move @ (curvature + system.added) @ move / 2`` for ``below <= move <= above``.
 
@@ -76,9 +74,7 @@ def minimise_in_box(
             is_changed, lambda: System(curvature.factorise(added, is_free), added, is_free), state.step.system
         )
         held = jnp.where(is_free, 0, jnp.where(side < 0, below, above))
-        targets = jnp.concatenate([-model_gradient(held)[None], vectors])
-        solutions = system.factor.solve(jnp.where(is_free[None], targets, 0))
-        move = held + solutions[0]
+        move = held + system.factor.solve(jnp.where(is_free, -model_gradient(held), 0)[None])[0]
         slope = model_gradient(move)
 
         crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
@@ -88,10 +84,10 @@ def minimise_in_box(
         # Exchanging all at once can cycle; exchanging only the last cannot (Murty's rule).
         patience = jnp.where(wrong < state.fewest_wrong, PATIENCE, state.patience - 1)
         is_chosen = (patience >= 0) | (index == jnp.max(jnp.where(is_wrong, index, -1)))
-        step = Step(move, side, slope, solutions[1:], wrong == 0, system)
+        step = Step(move, side, slope, wrong == 0, system)
         fewest = jnp.minimum(wrong, state.fewest_wrong)
         return _Pivoting(step, jnp.where(is_chosen, wanted, side), state.rounds + 1, fewest, patience)
 
     zero = jnp.zeros((), jnp.int32)
-    first = _Pivoting(Step(gradient, side, gradient, vectors, zero > 0, system), side, zero, zero + size + 1, zero)
+    first = _Pivoting(Step(gradient, side, gradient, zero > 0, system), side, zero, zero + size + 1, zero)
     return lax.while_loop(lambda state: ~state.step.is_solved & (state.rounds < MAX_ROUNDS), exchange, first).step

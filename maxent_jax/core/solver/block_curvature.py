@@ -48,6 +48,10 @@ class Elimination(NamedTuple):
     reduced: Array  # (indexed constraint, level, general): inv(B) C
     inverse: Array  # (indexed constraint, indexed constraint, level): inv(B)
 
+    @property
+    def accuracy(self) -> float:
+        return 0.0
+
     def solve(self, vectors: Array) -> Array:
         general, copies = _split(vectors, self.reduced)
         general = self.schur.solve(general - product(copies.reshape(len(vectors), -1), _flat(self.reduced)))

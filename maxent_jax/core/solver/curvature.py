@@ -11,6 +11,10 @@ from maxent_jax.core.data.kernels import product
 class Factor(Protocol):
     """A curvature plus a prior's, restricted to the free parameters and made ready to solve with."""
 
+    @property
+    def accuracy(self) -> float:
+        """The relative error of a solution, apart from rounding."""
+
     def solve(self, vectors: Array) -> Array:
         """For (vector, parameter) that are 0 on the held parameters: the solutions, also 0 there.
 
@@ -39,6 +43,10 @@ class Cholesky(NamedTuple):
     """A dense factor, with identity rows for the held parameters."""
 
     upper: Array  # (parameter, parameter); XLA would copy the lower factor for every solve
+
+    @property
+    def accuracy(self) -> float:
+        return 0.0
 
     def solve(self, vectors: Array) -> Array:
         half = lax.linalg.triangular_solve(self.upper, vectors.T, left_side=True, transpose_a=True)

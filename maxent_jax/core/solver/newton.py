@@ -198,13 +198,12 @@ class _Newton:
             above=piece.upper - weights,
             side=jnp.where(is_held, jnp.where(on_lower, -1, 1), 0).astype(weights.dtype),
             noise=floor / self.scale / 50,
-            vectors=gradients,
         )
         bound = jnp.where(step.side < 0, piece.lower, piece.upper)
         trial = jnp.where(step.side == 0, jnp.clip(weights + step.move, piece.lower, piece.upper), bound)
         decrease = -jnp.sum((piece.gradient + step.gradient) * step.move) / 2
         drift = self.harmony_change(weights - memory.curvature.weights) + jnp.where(is_stale, 0, mismatch)
-        return _Model(piece, prior_curvature, step, trial, decrease, drift)
+        return _Model(piece, prior_curvature, step, trial, decrease, drift + system.factor.accuracy)
 
     def objective_error(self, point: Point, model: _Model) -> Array:
         """How far above its minimum the objective may be."""
@@ -223,12 +222,15 @@ class _Newton:
         point, curvature, step = memory.point, memory.curvature.operator, model.step
         change, tolerance = self.harmony_change(step.move), score_tolerance(point.values)
         length = jnp.sqrt(jnp.abs(jnp.sum((step.gradient - model.piece.gradient) * step.move)))
-        remaining = remaining_score_errors(point, step, length, model.drift + change, self.is_scored * change)
+        solutions = step.system.factor.solve(jnp.where(step.system.is_free[None], point.gradients, 0))
+        remaining = remaining_score_errors(
+            point, step, solutions, length, model.drift + change, self.is_scored * change
+        )
 
         floor, own = self.floor(curvature), model.prior_curvature
         floor, own = (jnp.maximum(floor - own, 0), own) if self.prior.separable else (floor, jnp.diagonal(own))
         own = jnp.where(self.setting.lower < self.setting.upper, own, jnp.inf)
-        noise, unseen = rounding_score_errors(point, step, curvature, own, floor, self.scale)
+        noise, unseen = rounding_score_errors(point, step, solutions, curvature, own, floor, self.scale)
         if not self.prior.is_gaussian:  # Then several optima may score differently, so no one score is promised.
             error = jnp.max(remaining / jnp.maximum(tolerance, noise))
             return error, error <= MARGIN

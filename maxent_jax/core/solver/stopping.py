@@ -41,9 +41,11 @@ def objective_error(decrease: Array, log_ratio: Array) -> Array:
     return 2 * decrease * jnp.exp(jnp.minimum(log_ratio, MAX_LOG_RATIO))
 
 
-def remaining_score_errors(point: Point, step: Step, length: Array, log_ratio: Array, harmony_change: Array) -> Array:
-    """(2,), from |s|, r, and the change in harmony over the step, which is to be 0 if nothing is held out."""
-    squares = jnp.abs(jnp.sum(point.gradients * step.solutions, axis=1))
+def remaining_score_errors(
+    point: Point, step: Step, solutions: Array, length: Array, log_ratio: Array, harmony_change: Array
+) -> Array:
+    """(2,), from inv(M) t for each score, |s|, r, and the step's change in harmony (0 if nothing is held out)."""
+    squares = jnp.abs(jnp.sum(point.gradients * solutions, axis=1))
     first_order = jnp.abs(jnp.sum(point.gradients * step.move[None], axis=1))
     beyond = jnp.expm1(jnp.minimum(log_ratio, MAX_LOG_RATIO)) * length * jnp.sqrt(squares)
     # The outer product of a score's gradient estimates its curvature, so `squares` estimates its ratio to M.
@@ -51,7 +53,7 @@ def remaining_score_errors(point: Point, step: Step, length: Array, log_ratio: A
 
 
 def rounding_score_errors(
-    point: Point, step: Step, curvature: Curvature, prior_curvature: Array, floor: Array, scale: Array
+    point: Point, step: Step, solutions: Array, curvature: Curvature, prior_curvature: Array, floor: Array, scale: Array
 ) -> tuple[Array, Array]:
     """What rounding errors in the gradient leave in each score (2,), and what may lie where the step is blind.
 
@@ -59,11 +61,11 @@ def rounding_score_errors(
     """
     # The gradient sums terms of the size of expected violations, which their squares exceed unless they are below 1.
     gradient_error = jnp.finfo(scale.dtype).eps * curvature.magnitude / jnp.minimum(scale, 1)
-    noise = jnp.sqrt(jnp.sum((step.solutions * gradient_error[None]) ** 2, axis=1))
+    noise = jnp.sqrt(jnp.sum((solutions * gradient_error[None]) ** 2, axis=1))
 
     is_free = step.side == 0
-    held_gradients = point.gradients - curvature.multiply(step.solutions)
-    unexplained = jnp.where(is_free[None], floor[None] * step.solutions, held_gradients)
+    held_gradients = point.gradients - curvature.multiply(solutions)
+    unexplained = jnp.where(is_free[None], floor[None] * solutions, held_gradients)
     force = gradient_error + jnp.where(is_free, floor * jnp.abs(step.move), step.side * step.gradient)
     distance = jnp.minimum(force / prior_curvature, jnp.abs(point.weights) + LONGEST_TAIL / scale)
     return noise, jnp.sum(jnp.abs(unexplained) * jnp.where(force > 0, distance, 0)[None], axis=1)

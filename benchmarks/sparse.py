@@ -1,7 +1,8 @@
 """Time ten-sigma searches with thousands of sparse constraints, beside warm-started L-BFGS-B on a CSR matrix.
 
-There are three tableaux of three candidates for each word, ten general constraints, one of them indexed to every word,
-and Zipfian counts. The error is how far L-BFGS-B's held-out score is from ours at worst.
+*Indexed*: three tableaux of three candidates for each word, ten general constraints, one of them indexed to every word,
+and Zipfian counts. *N-grams*: 10,000 tableaux of four, with six violations a candidate, Zipfian over the constraints.
+The error is how far L-BFGS-B's held-out score is from ours at worst.
 """
 
 import sys
@@ -27,15 +28,27 @@ def indexed(words):
     return pd.DataFrame(labels).join(pd.DataFrame(violations).add_prefix("C"))
 
 
+def ngrams(constraints):
+    rng, rows = np.random.default_rng(0), np.arange(40_000)
+    violations, shares = np.zeros((len(rows), constraints), np.int8), 1 / np.arange(1, constraints + 1)
+    np.add.at(violations, (rows[:, None], rng.choice(constraints, (len(rows), 6), p=shares / shares.sum())), 1)
+    mass = np.exp(-scipy.sparse.csr_array(violations) @ rng.exponential(0.5, constraints)).reshape(-1, 4)
+    counts = rng.multinomial(10, mass / mass.sum(1, keepdims=True)).ravel()
+    labels = pd.DataFrame({"Input": (rows // 4).astype(str), "Output": rows % 4, "Frequency": counts})
+    return pd.concat([labels, pd.DataFrame(violations).add_prefix("C")], axis=1)
+
+
 def quasi_newton(frame, test):
-    violations = frame.filter(regex="^C").to_numpy(float)
-    copies = scipy.sparse.csr_array((violations[:, 0], (frame.index, frame["Word"])))
-    matrix = scipy.sparse.hstack([scipy.sparse.csr_array(violations), copies], "csr")
+    matrix, size = scipy.sparse.csr_array(frame.filter(regex="^C").to_numpy()).astype(float), frame["Output"].max() + 1
+    if "Word" in frame:
+        matrix = scipy.sparse.hstack(
+            [matrix, scipy.sparse.csr_array((frame["C0"], (frame.index, frame["Word"])))], "csr"
+        )
     transposed, counts = matrix.T.tocsr(), frame["Frequency"].to_numpy() - test
-    totals = np.repeat(counts.reshape(-1, 3).sum(1), 3)
+    totals = np.repeat(counts.reshape(-1, size).sum(1), size)
 
     def log_p(weights):
-        score = -(matrix @ weights).reshape(-1, 3).T.copy()
+        score = -(matrix @ weights).reshape(-1, size).T.copy()
         score -= score.max(0)
         return (score - np.log(np.exp(score).sum(0))).T.ravel()
 
@@ -52,8 +65,8 @@ def quasi_newton(frame, test):
     return scores
 
 
-def measure(words):
-    frame, options = indexed(words), {"indexed": {"Word": ["C0"]}}
+def measure(kind, size):
+    frame, options = (indexed(size), {"indexed": {"Word": ["C0"]}}) if kind == "words" else (ngrams(size), {})
     test = np.random.default_rng(1).binomial(frame["Frequency"], 0.2)
 
     def ours():
@@ -65,16 +78,16 @@ def measure(words):
     seconds, scores = timed(on_one_thread(lambda: quasi_newton(frame, test)), 1)
     error = np.abs(search.fold_scores[0] - scores).max() if search.converged.all() else np.nan
     print(
-        f"{words:6,} words  first {first:5.2f} s  warm {warm:5.2f} s  L-BFGS-B {seconds:6.2f} s {seconds / warm:5.1f}x"
-        f"  its error {error:.2g}  model and summary {summary:.2f} s  {megabytes:.0f} MB"
+        f"{size:6,} {kind:7}  first {first:5.2f} s  warm {warm:5.2f} s  L-BFGS-B {seconds:6.2f} s"
+        f" {seconds / warm:5.1f}x  its error {error:.2g}  model and summary {summary:.2f} s  {megabytes:.0f} MB"
     )
 
 
 def main():
     if len(sys.argv) > 1:
-        return measure(int(sys.argv[1]))
-    for words in (4000, 20_000):
-        in_new_process("indexed", words)
+        return measure(sys.argv[1], int(sys.argv[2]))
+    for case in (("words", 4000), ("words", 20_000), ("n-grams", 4000)):
+        in_new_process("sparse", *case)
 
 
 if __name__ == "__main__":
