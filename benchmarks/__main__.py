@@ -21,6 +21,7 @@ SUITES = (
     "hidden",
     "experiments",
     "indexed",
+    "sparse",
     "maxent_ot",
 )
 

@@ -33,8 +33,6 @@ class _Entry(NamedTuple):
         if isinstance(given, Model):
             return cls(given.name, given.loglik, given.k, given.n, given.provenance.observations, given)
         model, digest, n = given.model, observations_digest(given.table), float(given.table.counts.sum())
-        if not n:
-            raise InputError("These predictions have no observations to score. Predict tableaux with frequencies.")
         name = "predictions" if model is None else model.name
         if model is not None and math.isclose(model.n, n) and model.provenance.observations == digest:
             return cls(name, given.loglik, model.k, n, digest, model)
@@ -77,6 +75,8 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
     uses = Counter(entry.name for entry in entries)
     names = [f"{entry.name}_{i}" if uses[entry.name] > 1 else entry.name for i, entry in enumerate(entries, 1)]
     for name, entry in zip(names, entries, strict=True):
+        if not entry.n:
+            raise InputError(f"{name} has no observations to compare by. Give it tableaux with frequencies.")
         if entry.observations != entries[0].observations or not math.isclose(entry.n, entries[0].n):
             done, cure = ("were fitted to", "Fit both to") if len(fitted) == len(models) else ("score", "Give both")
             raise InputError(

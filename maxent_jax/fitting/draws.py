@@ -18,6 +18,8 @@ from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.compile import Compiled
 from maxent_jax.tableaux.table import Table
 
+MAX_TOKENS = 10**15
+"""Floats count exactly up to about this."""
 BLOCK_FLOATS = 2**19
 MIN_BLOCK, MAX_BLOCK = 16, 4096
 
@@ -53,8 +55,8 @@ def tokens_per_tableau(table: Table, tokens: Any = None) -> np.ndarray:
         require_tokens(table, "Say how many to draw with `tokens`.")
         return totals if totals.any() else np.ones(len(totals))
     if not isinstance(tokens, Mapping | pd.Series):
-        return np.full(len(totals), float(whole_number(tokens, "tokens")))
-    given = {str(name): whole_number(count, f"tokens for '{name}'", 0) for name, count in tokens.items()}
+        return np.full(len(totals), _token_count(tokens, "tokens", 1))
+    given = {str(name): _token_count(count, f"tokens for '{name}'", 0) for name, count in tokens.items()}
     inputs = list(map(str, table.inputs.iloc[np.unique(table.tableau, return_index=True)[1]]))
     own, named = np.split(label_codes(pd.Series([*inputs, *given], dtype=object)), [len(inputs)])
     if (is_unknown := ~np.isin(named, own)).any():
@@ -64,6 +66,12 @@ def tokens_per_tableau(table: Table, tokens: Any = None) -> np.ndarray:
     by_code = np.zeros(own.max() + 1)
     by_code[named] = list(given.values())
     return by_code[own]
+
+
+def _token_count(value: Any, what: str, least: int) -> float:
+    if whole_number(value, what, least) > MAX_TOKENS:
+        raise InputError(f"{what} is over the limit of {MAX_TOKENS:.0e}. Draw fewer.")
+    return float(value)
 
 
 def draw_tokens(shares: np.ndarray, tableau: np.ndarray, tokens: np.ndarray, rng: np.random.Generator) -> np.ndarray:

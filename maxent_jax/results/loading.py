@@ -90,7 +90,7 @@ def _model(record: dict[str, Any]) -> Model:
         raise ValueError("its sketch does not match its weights")
     numbers = [*weights, *provenance.columns, provenance.prior_cost, parts["n"]]
     is_possible = np.isfinite(numbers).all() and (lower <= upper).all() and 0 <= uncertainty.rank <= len(names)
-    if not is_possible or parts["n"] <= 0 or not 0 <= parts["starts_at_best"] <= parts["starts"]:
+    if not is_possible or parts["n"] < 0 or not 0 <= parts["starts_at_best"] <= parts["starts"]:
         raise ValueError("some of its numbers are impossible")
     return Model(
         **parts,

@@ -121,13 +121,15 @@ def test_a_failing_data_set_does_not_sink_the_rest(is_stacked):
     assert "3 could not be fitted" in fits.report()
 
 
-def test_a_data_set_without_observations_has_the_prior_alone():
+def test_a_data_set_without_observations_has_the_prior_alone(tmp_path):
     options = {"mu": [1, -2, 3, 0], "sigma": 2}
     fits = mx.fit_each([FRENCH, FRENCH.assign(Frequency=0)], **options)
     with pytest.warns(mx.FitWarning, match="prior alone"):
         alone = mx.optimize_weights(FRENCH.assign(Frequency=0), **options)
     assert fits.weights.loc[1].tolist() == approx([1, 0, 3, 0]) == alone.weights.tolist()
     assert (alone.n, alone.loglik, alone.converged, alone.std_errors.iloc[0]) == (0, 0, True, approx(2))
+    alone.save(tmp_path / "model.json")
+    assert mx.load_model(tmp_path / "model.json").weights.equals(alone.weights)
 
 
 def test_divergence_gets_one_warning():

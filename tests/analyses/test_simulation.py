@@ -40,7 +40,8 @@ def test_tokens_seeds_and_columns(tmp_path):
     mx.write_tableaux(FRENCH, tmp_path / "french.csv")
     tokens = dict(zip(FRENCH["Input"].unique(), [3, 0, 1, 9], strict=True))
     assert totals(mx.simulate_tableaux(tmp_path / "french.csv", model, tokens)) == [3, 0, 1, 9]
-    for tokens, message in [(2.5, "whole number"), ({"x": 1}, "not an input"), ({}, "no number"), (None, "`tokens`")]:
+    faults = (2.5, "whole"), (1e30, "limit"), ({"x": 1}, "not an input"), ({}, "no number"), (None, "`tokens`")
+    for tokens, message in faults:
         with pytest.raises(mx.InputError, match=message):
             mx.simulate_tableaux(FRENCH.assign(Frequency=0.5), model, tokens)
 

@@ -10,8 +10,8 @@ from scipy.stats import norm
 
 import maxent_jax as mx
 from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.options import FitOptions
-from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning import criterion
 from maxent_jax.fitting.tuning.space import Space
 from maxent_jax.priors import Custom, Gaussian, Laplace, MultivariateGaussian
@@ -169,8 +169,8 @@ def sparse_frame():
     ids=["dense", "sparse", "noisy"],
 )
 def test_gradients_match_finite_differences(frame, grammar, kind):
-    problem = Problem.read(frame, FitOptions(grammar=grammar))
-    scorer = kind(problem, Space.of(problem, Gaussian(), ["mu", "sigma"], None, None))
+    experiment = Experiment.read(frame, FitOptions(grammar=grammar), test=None, each=None, by="token", folds=None)
+    scorer = kind(experiment, Space.of(experiment.problem, Gaussian(), ["mu", "sigma"], None, None))
     scorer.aim = PRECISE  # The differences are far smaller than the tolerance of a score.
     centre, *around = scorer(np.array([0.2, 0.4]) + 0.01 * np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]]))
     ahead, behind = np.reshape([trial.score for trial in around], (2, 2))
