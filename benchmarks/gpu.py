@@ -84,6 +84,7 @@ def comparisons(is_small):
     if is_small:
         return cases
     predictions = on_cpu(partial(mx.predict_probabilities, french, model))
+    aged = french.assign(Age=french["Input"].factorize()[0] % 3)
     return cases | {
         "StudentT": (fitted(french, prior=mx.priors.StudentT()), None),
         "Custom": (scores(french, priors=[mx.priors.Custom(pooled, strength=s) for s in (0.1, 1)]), None),
@@ -92,6 +93,8 @@ def comparisons(is_small):
         # A sampled fit stops within a part of its sampling error.
         "nhg, sampled": (fitted(triples, grammar="nhg", sigma=3, points=256), 0.01),
         "censored_nhg, sampled": (fitted(triples, grammar="censored_nhg", sigma=3, points=4096), 0.05),
+        "slopes": (scores(aged, slopes={"Age": [french.columns[3]]}), None),
+        "indexed": (scores(french, indexed={"Input": [french.columns[3]]}), None),
         "predict": (lambda: mx.predict_probabilities(french, model).predictions["Predicted"], 1e-12),
         "simulate": (lambda: mx.monte_carlo_weights(predictions, 50), 1e-3),
         "drop": (lambda: mx.drop_constraints(french)["chi_sq"], None),

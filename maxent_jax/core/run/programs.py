@@ -112,7 +112,7 @@ def compiler_options(platform: str) -> dict[str, Any]:
 
 
 def _lower(function: Callable[..., Any], shapes: Any, device: Any) -> Any:
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
     examples = [jax.ShapeDtypeStruct(shape, dtype, sharding=sharding) for shape, dtype in shapes]
     with jax.default_device(device):
         return jax.jit(function).trace(*examples).lower()
