@@ -8,7 +8,7 @@ import pandas as pd
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
-from maxent_jax.errors import FitWarning, warn
+from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import boundary_p_value, caution, likelihood_ratio, p_value
 from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.identification.redundancy import count_dimensions, grammar_ridges, spanning
@@ -50,6 +50,8 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
     """
     chosen = FitAndPriorOptions(**options)
     problem = Problem.read(tableaux, chosen)
+    if problem.grammar.ranks_constraints:
+        raise InputError("A ranking value of 0 does not switch a constraint off. Use select_constraints instead.")
     prior = single_prior(problem.table, chosen)
     full = fit_model(problem, prior, _FULL)
     weights = full.weights.to_numpy()

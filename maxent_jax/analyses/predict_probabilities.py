@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import InputError
-from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
+from maxent_jax.fitting.grammars import choose_grammar, compile_for, log_probabilities_at
 from maxent_jax.fitting.names import numbers
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.winners import refuse_impossible
 from maxent_jax.results.given_weights import weighted_table
 from maxent_jax.results.model import weight_series
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
-from maxent_jax.tableaux.compile import compile_tableaux
 
 
 def predict_probabilities(
@@ -56,7 +55,7 @@ def predict_probabilities(
     if taken := {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
         raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
-    compiled = compile_tableaux(table, by_tableau=rule.reads_tableaux)
+    compiled = compile_for(table, rule)
     parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
     refuse_impossible(compiled, rule, outputs)
     log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]

@@ -44,7 +44,9 @@ reading = together(
     click.option("--frequencies", type=PATH, help="The PairDistribution of a Praat OTGrammar."),
 )
 grammar = together(
-    click.option("--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg or censored_nhg."),
+    click.option(
+        "--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg, censored_nhg or stochastic_ot."
+    ),
     click.option("--points", type=int, help="Quasi-Monte Carlo points, for NHG tableaux of over two candidates."),
 )
 fitting = together(

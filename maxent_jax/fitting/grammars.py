@@ -1,5 +1,6 @@
 """Choose a grammar from the options that a user gives, and evaluate it on compiled tableaux."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.run import evaluate
 from maxent_jax.core.solver.tolerance import fit_tolerance
 from maxent_jax.fitting.names import whole_number
-from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.table import Table
 
 LEAST_POINTS = 16
 
@@ -17,6 +19,17 @@ LEAST_POINTS = 16
 def choose_grammar(name: str, points: int | None = None) -> Grammar:
     """The grammar of this name. `points` matters only to those that sample."""
     return grammar_named(name, None if points is None else whole_number(points, "points", LEAST_POINTS))
+
+
+def compile_for(table: Table, grammar: Grammar, **options: Any) -> Compiled:
+    """As `compile_tableaux`, in the form that the grammar needs."""
+    compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, **options)
+
+    def describe(tableau: int) -> str:
+        return f"input '{table.inputs.iloc[compiled.row[np.argmax(compiled.tableau == tableau)]]}'"
+
+    data = grammar.planned(compiled.data, describe)
+    return compiled if data is compiled.data else replace(compiled, data=data)
 
 
 def log_probabilities(

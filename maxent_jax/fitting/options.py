@@ -12,7 +12,7 @@ import pandas as pd
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.errors import InputError
-from maxent_jax.fitting.grammars import LEAST_POINTS
+from maxent_jax.fitting.grammars import LEAST_POINTS, choose_grammar
 from maxent_jax.fitting.names import per_constraint, position, whole_number
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import Table
@@ -26,7 +26,7 @@ _R_NAMES = {"input": "tableaux", "bias_file": "bias_input", "sigma": "sigma_valu
 class FitOptions:
     """
     grammar
-        "maxent", "normal_maxent", "nhg" or "censored_nhg".
+        "maxent", "normal_maxent", "nhg", "censored_nhg" or "stochastic_ot".
     constraints
         The columns to use. By default, all.
     labels
@@ -36,7 +36,7 @@ class FitOptions:
     upper_bound
         The largest weight allowed, for all constraints or for each. By default there is none.
     allow_negative_weights
-        Whether weights may fall below 0, or the names of the constraints whose weights may.
+        Whether weights may fall below 0, or the names of the constraints whose weights may. Ranking values always may.
     starts
         How many starting points to try where the likelihood or the prior can have several optima.
     points
@@ -67,7 +67,7 @@ class FitOptions:
 
     def bounds(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The least and the greatest value of each weight, were none of them fixed."""
-        lower = np.where(self._may_be_negative(table), -np.inf, 0.0)
+        lower = np.where(self._may_be_negative(table) | choose_grammar(self.grammar).ranks_constraints, -np.inf, 0.0)
         upper = np.inf if self.upper_bound is None else self.upper_bound
         upper = per_constraint(table, upper, "upper_bound", default=np.inf)
         if (upper < lower).any() or np.isneginf(upper).any():

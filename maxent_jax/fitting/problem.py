@@ -19,7 +19,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
 from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
-from maxent_jax.fitting.grammars import choose_grammar
+from maxent_jax.fitting.grammars import choose_grammar, compile_for
 from maxent_jax.fitting.identification.choice import choose_optima
 from maxent_jax.fitting.names import is_named, per_constraint
 from maxent_jax.fitting.options import FitOptions
@@ -28,7 +28,7 @@ from maxent_jax.fitting.progress import Progress
 from maxent_jax.fitting.starts import Starts
 from maxent_jax.fitting.winners import refuse_impossible
 from maxent_jax.tableaux.columns import as_names
-from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.compile import Compiled
 from maxent_jax.tableaux.table import Table
 
 
@@ -75,7 +75,7 @@ class Problem:
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
         cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
         require_memory(fit_bytes(0, len(lower)), f"Fitting {len(lower):,} constraints", cure)
-        compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
+        compiled = compile_for(table, grammar, observed_only=True)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
         require_memory(fit_work(grammar, compiled.data).bytes, what, cure)

@@ -49,7 +49,7 @@ class SubsetScorer:
 
     def free(self, present: np.ndarray) -> np.ndarray:
         """How many weights of each subset are free to vary."""
-        return np.sum(present & (self.problem.lower < self.problem.upper), 1)
+        return self.problem.grammar.count_parameters(self.problem.lower < self.problem.upper, present)
 
     def describe(self, present: np.ndarray) -> str:
         return f"{{{listed(self.problem.names[present])}}}"

@@ -34,7 +34,8 @@ def lay_out_tokens(problem: Problem, batch_size: int) -> TokenSource:
     violations = np.pad(violations, (room, (0, 0)))
     listed = Rows(violations, None) if needs_dense else _rows(violations)
     is_large = batch_size >= LEAST_COUNTED and COUNTING_GAIN * batch_size * candidates >= len(compiled.row)
-    if is_large and not needs_dense and listed.constraints is None and isinstance(compiled.data.violations, Dense):
+    is_large &= not needs_dense and listed.constraints is None and isinstance(compiled.data.violations, Dense)
+    if is_large or compiled.data.plans is not None:  # A tableau that is fetched by itself would lack its plan.
         return ByCount(AliasTable.of(counts, np.pad(slots, room)), compiled.data)
     parses: Any = _first_parses(table, compiled.slot, rows, position, room)
     outcomes = AliasTable.of(counts, np.pad(np.stack([first, size, position], 1), (room, (0, 0))))

@@ -56,6 +56,18 @@ def _covariance(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(np.outer(*[np.isfinite(std_errors)] * 2), inverse / np.outer(scale, scale), 0), std_errors
 
 
+def _centred_covariance(data: np.ndarray, prior: np.ndarray, groups: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """As `_covariance` of two curvatures' sum, for weights less the mean of their group. Each group is a mask."""
+    if not groups:
+        return _covariance(data + prior)
+    means = sum(np.outer(group, group) / max(group.sum(), 1) for group in groups)
+    # Where no prior holds a group in place, any curvature will do for its mean, since centring takes it out again.
+    covariance, std_errors = _covariance(data + prior + means * ~(means @ prior).any(1) * data.diagonal().max())
+    centring = np.eye(len(data)) - means
+    covariance = centring @ covariance @ centring
+    return covariance, np.where(np.isinf(std_errors), np.inf, np.sqrt(np.abs(covariance.diagonal())))
+
+
 def _needs_prior(covariance: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, scale: np.ndarray) -> np.ndarray:
     """Which weights the prior determines, from its derivatives and the weights' natural scales."""
     variance = covariance.diagonal()
@@ -73,8 +85,11 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     is_flat = np.broadcast_to(unpenalised(stack([prior], size))[0], size)
     ridges = grammar_ridges(compiled, problem.grammar, compiled.observed_slots, np.flatnonzero(is_free))
 
+    # Ranking values have no origin, so their errors are those of their distances from the mean of their group.
+    floating = [ridge.columns for ridge in ridges if problem.grammar.ranks_constraints and len(ridge.columns) > 1]
+
     notes = np.full(size, "", dtype=object)
-    for ridge in ridges:
+    for ridge in [ridge for ridge in ridges if not floating or len(ridge.columns) == 1]:
         notes[ridge.columns] = np.where(is_flat[ridge.columns], NOT_IDENTIFIED, NEEDS_PRIOR)
     is_redundant = notes == NEEDS_PRIOR
     is_redundant &= isinstance(prior, Gaussian)  # Other priors may have no curvature with which to settle it either.
@@ -92,7 +107,8 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
     block, (gradient, curvature) = np.ix_(inside, inside), _prior_derivatives(prior, weights)
     std_errors, needs_prior = np.full(size, np.nan), np.zeros(size, bool)
-    covariance, std_errors[inside] = _covariance(matrix[block] + curvature[block])
+    groups = [np.isin(inside, group) & ~divergent[inside] for group in floating]
+    covariance, std_errors[inside] = _centred_covariance(matrix[block], curvature[block], groups)
     scale = np.asarray(problem.grammar.scale(compiled.data))[inside]
     needs_prior[inside] = _needs_prior(covariance, gradient[inside], curvature[block], scale)
     notes[needs_prior & (notes == "")] = NEEDS_PRIOR
@@ -102,5 +118,5 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     std_errors[~np.isin(notes, ["", NEEDS_PRIOR])] = np.nan
 
     rank = int(is_free.sum()) - sum(ridge.directions.shape[1] for ridge in ridges)
-    groups = sorted((ridge.columns.tolist() for ridge in ridges), key=min)
-    return Uncertainty(rank, [problem.names[group].tolist() for group in groups], std_errors.tolist(), notes.tolist())
+    members = sorted((ridge.columns.tolist() for ridge in ridges), key=min)
+    return Uncertainty(rank, [problem.names[group].tolist() for group in members], std_errors.tolist(), notes.tolist())

@@ -12,7 +12,9 @@ def refuse_impossible(compiled: Compiled, grammar: Grammar, log_outputs: np.ndar
 
     Given log probabilities (slot,), only tableaux with an observation at minus infinity are looked into.
     """
-    if compiled.data.classes[-1][0] == 2 or grammar.can_win(np.eye(2)) is None:
+    if (bounded_pair := grammar.can_win(np.array([[0.0], [1.0]]))) is None:
+        return
+    if compiled.data.classes[-1][0] <= (safe_size := 2 if bounded_pair.all() else 1):
         return
     is_suspect = compiled.counts > 0
     if log_outputs is not None:
@@ -22,7 +24,7 @@ def refuse_impossible(compiled: Compiled, grammar: Grammar, log_outputs: np.ndar
     slots = slots[np.argsort(compiled.tableau[slots], kind="stable")]
     can_win = np.ones(len(compiled.row), bool)
     for members in np.split(slots, np.flatnonzero(np.diff(compiled.tableau[slots])) + 1):
-        if len(members) > 2:
+        if len(members) > safe_size:
             can_win[members] = grammar.can_win(compiled.matrix[members])
 
     table = compiled.table
@@ -31,9 +33,10 @@ def refuse_impossible(compiled: Compiled, grammar: Grammar, log_outputs: np.ndar
         is_possible = np.bincount(table.first_parse, is_possible, len(is_possible)) > 0
     if len(rows := np.flatnonzero((table.counts > 0) & ~is_possible)):
         more = f" The same holds of {len(rows) - 1} more." if len(rows) > 1 else ""
+        why = "its violations are an average of its rivals', so under any weights"
+        why = "it is harmonically bounded by its rivals, so under any ranking" if grammar.ranks_constraints else why
         raise InputError(
             f"For input '{table.inputs.iloc[rows[0]]}', the candidate '{table.outputs.iloc[rows[0]]}' is observed, but "
-            f"{grammar.name} can never produce it: its violations are an average of its rivals', so under any weights "
-            f"one of them is better.{more} Add a constraint that sets it apart, set its frequency to 0, or choose "
-            "another grammar."
+            f"{grammar.name} can never produce it: {why} one of them is better.{more} Add a constraint that sets it "
+            "apart, set its frequency to 0, or choose another grammar."
         )

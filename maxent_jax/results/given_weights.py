@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.grammars import grammar_named
 from maxent_jax.errors import InputError
 from maxent_jax.files.read import load_table
 from maxent_jax.fitting.names import per_constraint
@@ -45,7 +46,8 @@ def weighted_table(
             raise InputError("A model brings its own constraints. Leave `constraints` out, or pass model.weights.")
         grammar, constraints = weights.grammar, list(weights.weights.index)
         points, weights = points or weights.points, weights.weights
-    table = load_table(tableaux, constraints=constraints, labels=labels, any_sign=_has_negative(weights))
+    any_sign = _has_negative(weights) and not grammar_named(grammar or "maxent").ranks_constraints
+    table = load_table(tableaux, constraints=constraints, labels=labels, any_sign=any_sign)
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():
         raise InputError("constraint_weights holds an infinite weight. Give a large finite one.")

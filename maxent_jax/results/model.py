@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.grammars import grammar_named
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
 from maxent_jax.files.models import write_model
@@ -76,8 +77,8 @@ class Model(Reported, Sampled):
 
     @property
     def k(self) -> int:
-        """The number of constraints that were free to vary."""
-        return int(np.sum(self.lower < self.upper))
+        """The number of constraints that were free to vary; one less for ranking values, unless one is fixed."""
+        return int(grammar_named(self.grammar).count_parameters(self.lower < self.upper))
 
     @property
     def rank(self) -> int:
@@ -108,6 +109,16 @@ class Model(Reported, Sampled):
         columns["upper"] = np.minimum(weights + margin, self.upper)
         return pd.DataFrame(columns | {"note": self.uncertainty.notes})
 
+    def outranking(self) -> pd.DataFrame:
+        """Under Stochastic OT, the probability that each row's constraint outranks each column's in an evaluation."""
+        from scipy.special import ndtr
+
+        if not grammar_named(self.grammar).ranks_constraints:
+            raise InputError(f"{self.grammar} weighs constraints, and ranks none. Fit with grammar='stochastic_ot'.")
+        values, names = self.weights.to_numpy(), self.weights.index
+        p = np.where(np.eye(len(values)), np.nan, ndtr((values[:, None] - values) / np.sqrt(2)))
+        return pd.DataFrame(p, names, names.rename("outranks"))
+
     def summary(self, level: float = 0.95) -> Report:
         """The weights with standard errors and intervals, the fit, and whatever needs care in reading them."""
         notes = [f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."]
@@ -117,7 +128,9 @@ class Model(Reported, Sampled):
         remarks = dict(zip(self.fitted_weights.index, self.uncertainty.notes, strict=True))
         is_flat = dict(zip(remarks, _has_infinite_sigma(self.prior, len(remarks)), strict=True))
         for group in self.uncertainty.ridges:
-            if len(group) > 1:
+            if len(group) > 1 and grammar_named(self.grammar).ranks_constraints:
+                notes.append(f"Only differences among {listed(group, 60)} matter: errors are measured from their mean.")
+            elif len(group) > 1:
                 flat = [name for name in group if is_flat[name]]
                 choice = "of the weights that fit equally well, these are the least" if flat else "the prior decides"
                 if flat and len(flat) < len(group):

@@ -4,11 +4,13 @@ A size class of T tableaux with up to C candidates takes C * T slots, candidate 
 candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from maxent_jax.core.data.kernels import sum_candidates
@@ -32,6 +34,16 @@ class Tableaux:
     """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
+    plans: tuple[tuple[Any, ...], ...] | None = None
+    """For each size class, arrays (tableau, ...) that a grammar has worked out from the violations beforehand."""
+
+    def host_blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each size class's dense violations (tableau, candidate, constraint) and its mask, in NumPy."""
+        violations: Any = self.violations
+        ends = np.cumsum([c * t for c, t in self.classes])[:-1]
+        parts = np.split(violations.matrix, ends, axis=1), np.split(np.asarray(self.is_candidate), ends)
+        for matrix, mask, shape in zip(*parts, self.classes, strict=True):
+            yield matrix.reshape(-1, *shape).T, mask.reshape(shape).T
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

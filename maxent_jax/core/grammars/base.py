@@ -2,6 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -66,6 +67,8 @@ class Grammar(ABC):
     """Whether weights that give the same differences in harmony give the same probabilities."""
     has_noisy_weights: ClassVar[bool]
     """Whether each constraint brings noise of its own, so that one at weight 0 is not the same as none."""
+    ranks_constraints: ClassVar[bool]
+    """Whether the weights are ranking values: of either sign, and with only their differences mattering."""
     reads_tableaux: ClassVar[bool]
     """Whether it reads each tableau's violations, and so needs them dense. If not, it sees only harmonies."""
 
@@ -95,6 +98,15 @@ class Grammar(ABC):
     @abstractmethod
     def cost(self, data: Tableaux) -> Cost:
         """What the likelihood of these tableaux takes."""
+
+    def planned(self, data: Tableaux, describe: Callable[[int], str]) -> Tableaux:
+        """NumPy tableaux with any `plans` that the grammar needs. `describe` names a tableau, should it be refused."""
+        return data
+
+    def count_parameters(self, is_free: np.ndarray, present: np.ndarray | bool = True) -> np.ndarray:
+        """The k of information criteria, from masks (..., constraint). Ranking values spend one on their origin."""
+        free = np.sum(is_free & present, axis=-1)
+        return free - (self.ranks_constraints & (free > 0) & ~np.any(~is_free & present, axis=-1))
 
     def pool_parses(self, log_p: Array, data: Tableaux) -> Array:
         """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""

@@ -53,6 +53,7 @@ class CensoredNHG(NoisyGrammar):
     is_log_concave = False
     follows_harmony = False
     has_noisy_weights = True
+    ranks_constraints = False
 
     def __post_init__(self) -> None:
         sobol.check_points(self.points)

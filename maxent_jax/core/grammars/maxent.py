@@ -23,6 +23,7 @@ class MaxEnt(Grammar):
     is_log_concave = True
     follows_harmony = True
     has_noisy_weights = False
+    ranks_constraints = False
     reads_tableaux = False
 
     def sampling(self, data: Tableaux) -> None:

@@ -59,6 +59,7 @@ class NHG(NoisyGrammar):
     is_log_concave = True
     follows_harmony = True
     has_noisy_weights = True
+    ranks_constraints = False
 
     def __post_init__(self) -> None:
         sobol.check_points(self.points)

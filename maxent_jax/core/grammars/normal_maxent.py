@@ -46,6 +46,7 @@ class NormalMaxEnt(NoisyGrammar):
     is_log_concave = True
     follows_harmony = True
     has_noisy_weights = False
+    ranks_constraints = False
 
     def tableau_log_probabilities(
         self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
@@ -56,7 +57,7 @@ class NormalMaxEnt(NoisyGrammar):
             lead = matmul(violations[1] - violations[0], weights) * math.sqrt(0.5)
             return mask_pair(log_cdf(jnp.stack([lead, -lead])), is_candidate)
         first_twin, _ = find_twins(violations, is_candidate)
-        log_p = _integrate(weights, violations, is_candidate)[first_twin]
+        log_p = integrate(weights, violations, is_candidate)[first_twin]
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
     def tableau_sampling(self, candidates: int) -> None:
@@ -75,7 +76,7 @@ class NormalMaxEnt(NoisyGrammar):
 
 
 @with_derivatives
-def _integrate(weights: Weights, violations: Violations, is_candidate: Mask) -> tuple[Array, Array]:
+def integrate(weights: Weights, violations: Violations, is_candidate: Mask) -> tuple[Array, Array]:
     """Log probabilities and their Jacobian, from blocks of nodes that walk down until every integrand is spent."""
     harmony = matmul(violations, weights)
     harmony = jnp.where(is_candidate, harmony - jnp.min(harmony, where=is_candidate, initial=jnp.inf), 0)

@@ -109,7 +109,9 @@ class ByCount(NamedTuple):
 
     def floats(self, grammar: Grammar, batch_size: int) -> int:
         """As for `ByToken`."""
-        return 4 * len(self.data.is_candidate) + batch_size
+        return batch_size + (
+            grammar.cost(self.data).floats if grammar.reads_tableaux else 4 * len(self.data.is_candidate)
+        )
 
     def loglik(self, grammar: Grammar, weights: Array, uniforms: Array) -> Array:
         """As for `ByToken`."""

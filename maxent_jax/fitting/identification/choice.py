@@ -13,7 +13,8 @@ from maxent_jax.fitting.identification.divergence import find_lost
 from maxent_jax.fitting.identification.equal_optima import EqualOptima
 from maxent_jax.fitting.identification.plateaus import Plateaus
 from maxent_jax.fitting.identification.projection import least_norm
-from maxent_jax.fitting.identification.redundancy import grammar_ridges, spanning
+from maxent_jax.fitting.identification.rankings import find_conflicts, find_endless_gaps
+from maxent_jax.fitting.identification.redundancy import grammar_ridges, shift_ridges, spanning
 
 
 def _alike(*arrays: np.ndarray) -> Iterator[np.ndarray]:
@@ -58,6 +59,16 @@ def _choose(
     is_sound = np.isfinite(weights).all(1) & np.isfinite(tolerance)
     weights, divergent = weights.copy(), np.zeros(weights.shape, bool)
     totals = compiled.totals(counts)
+    if grammar.ranks_constraints:
+        for rows in _alike(totals > 0, present, lower, upper):
+            bounds = lower[rows[0]], upper[rows[0]]
+            conflicts = find_conflicts(compiled, np.flatnonzero(totals[rows[0]]), present[rows[0]])
+            shifts = spanning(shift_ridges(conflicts, np.flatnonzero(np.less(*bounds))), weights.shape[1])
+            for row in rows[is_sound[rows]]:
+                weights[row] = least_norm(weights[row], shifts, *bounds)
+                fit = weights[row], counts[row], present[row]
+                divergent[row] = find_endless_gaps(compiled, grammar, *fit, bounds, conflicts)
+        return weights, divergent
     if not grammar.follows_harmony:
         plateaus = Plateaus(compiled, grammar)
         for row in np.flatnonzero(is_sound):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.fitting.identification.rankings import find_conflicts, floating_groups
 from maxent_jax.tableaux.compile import Compiled
 
 RANK_TOLERANCE = 1e-12
@@ -85,8 +86,15 @@ def _ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[
     return ridges
 
 
+def shift_ridges(conflicts: np.ndarray, columns: np.ndarray) -> list[Ridge]:
+    """Those of ranking values: a shift of each group that nothing ties to a fixed value."""
+    return [Ridge(group, np.full((len(group), 1), len(group) ** -0.5)) for group in floating_groups(conflicts, columns)]
+
+
 def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
-    """Those of `find_ridges` that change no probability. Clipping tells apart all weights that ever matter."""
+    """The ways in which weights can move and change no probability. Clipping tells apart all that ever matter."""
+    if grammar.ranks_constraints:
+        return shift_ridges(find_conflicts(compiled, slots), columns)
     ridges = find_ridges(compiled, slots, columns)
     return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
 

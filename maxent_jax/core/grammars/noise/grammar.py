@@ -19,6 +19,10 @@ WORKSPACE = 2**23
 """Floats that one batch of noisy tableaux may hold at once."""
 
 
+def _plans(data: Tableaux) -> tuple[tuple[Array, ...], ...]:
+    return data.plans or ((),) * len(data.classes)
+
+
 @dataclass(frozen=True)
 class NoisyGrammar(Grammar):
     """A grammar that is defined for one tableau, and applied to them all in batches of bounded size."""
@@ -29,7 +33,10 @@ class NoisyGrammar(Grammar):
     def tableau_log_probabilities(
         self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
     ) -> PerCandidate:
-        """Differentiable in the weights; minus infinity on padding. `anchor` and `seed` are as in `Context`."""
+        """Differentiable in the weights; minus infinity on padding. `anchor` and `seed` are as in `Context`.
+
+        A grammar that makes `Tableaux.plans` gets this tableau's arrays as further arguments.
+        """
 
     @abstractmethod
     def tableau_sampling(self, candidates: int) -> Sampling | None:
@@ -37,14 +44,14 @@ class NoisyGrammar(Grammar):
 
     @abstractmethod
     def workspace(self, candidates: int, constraints: int) -> int:
-        """Roughly how many numbers one tableau keeps in memory."""
+        """Roughly how many numbers one tableau keeps in memory. Its size class's plan, if any, follows as arguments."""
 
     def sampling(self, data: Tableaux) -> Sampling | None:
         return self.tableau_sampling(max(candidates for candidates, _ in data.classes))
 
     def cost(self, data: Tableaux) -> Cost:
         size = len(data.scale)
-        each = [self.workspace(candidates, size) for candidates, _ in data.classes]
+        each = [self.workspace(c, size, *plan) for (c, _), plan in zip(data.classes, _plans(data), strict=True)]
         floats = sum(own * count for own, (_, count) in zip(each, data.classes, strict=True))
         held = max(min(floats * size, WORKSPACE), *each)
         return Cost(2e-8 * floats, 1e-8 * floats * size, 3 * (held + size * len(data.is_candidate)))
@@ -58,29 +65,30 @@ class NoisyGrammar(Grammar):
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
-        anchor = lax.stop_gradient(context.anchor)
+        anchor, plans = lax.stop_gradient(context.anchor), iter(_plans(data))
 
-        def one(violations: Array, mask: Array) -> Array:
-            return self.tableau_log_probabilities(weights, violations, mask, anchor, context.seed)
+        def one(violations: Array, mask: Array, *plan: Array) -> Array:
+            return self.tableau_log_probabilities(weights, violations, mask, anchor, context.seed, *plan)
 
-        def unless_padding(batch: tuple[Array, Array]) -> Array:
-            violations, mask = batch
+        def unless_padding(batch: tuple[Array, ...]) -> Array:
+            violations, mask, *_ = batch
             certain = jnp.where(mask, 0, -jnp.inf).astype(jnp.result_type(weights, violations))
             work = one if mask.ndim == 1 else jax.vmap(one)
-            return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, violations, mask)
+            return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, *batch)
 
         def size_class(violations: Array, mask: Array) -> Array:
             constraints, candidates, tableaux = violations.shape
-            room = WORKSPACE // self.workspace(candidates, constraints)
+            plan = next(plans)
+            room = WORKSPACE // self.workspace(candidates, constraints, *plan)
             if self.tableau_sampling(candidates):  # Small batches, so that padded tableaux are skipped.
                 room = min(room, tableaux // 16)
             else:  # An exact likelihood must also have room for its Hessian.
                 room //= 1 + constraints
                 if room >= tableaux:
-                    return jax.vmap(one)(violations.T, mask.T).T
+                    return jax.vmap(one)(violations.T, mask.T, *plan).T
             batch = max(n for n in range(1, max(1, room) + 1) if tableaux % n == 0)
-            shape = (-1, candidates) if batch == 1 else (-1, batch, candidates)
-            batches = violations.T.reshape(*shape, constraints), mask.T.reshape(shape)
+            shape = (tableaux,) if batch == 1 else (tableaux // batch, batch)
+            batches = tuple(part.reshape(*shape, *part.shape[1:]) for part in (violations.T, mask.T, *plan))
             return lax.map(jax.checkpoint(unless_padding), batches).reshape(tableaux, candidates).T
 
         return data.map_blocks(size_class, data.violations.matrix * context.present[:, None], data.is_candidate)
