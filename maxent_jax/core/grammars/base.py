@@ -135,6 +135,10 @@ class Grammar(ABC):
         """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
         return self.sampling(data) is not None
 
+    def has_hessian(self, data: Tableaux) -> bool:
+        """If not, the Fisher information stands in. A sampled estimate has kinks, so its Hessian is a poor guide."""
+        return not self.is_sampled(data)
+
     def scale(self, data: Tableaux) -> Array:
         """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""
         # Noise on the weights sets their scale, whatever the violations are.
@@ -152,7 +156,7 @@ class Grammar(ABC):
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
         """The Hessian of minus the log likelihood."""
-        if self.is_sampled(data):  # An estimate has kinks, so its own Hessian is a poor guide.
+        if not self.has_hessian(data):
             matrix = self.information(weights, counts, data, context)
         else:
             matrix = -jax.hessian(lambda w: weigh(counts, self.log_outputs(w, data, context)))(weights)

@@ -10,9 +10,17 @@ import numpy as np
 from jax import Array
 
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.grammars.base import Context, Grammar
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
-from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights, prepare
+from maxent_jax.core.grammars.noise.shared import (
+    Mask,
+    PerCandidate,
+    Violations,
+    Weights,
+    find_twins,
+    prepare,
+    with_derivatives,
+)
 from maxent_jax.core.grammars.normal_maxent import BLOCK, integrate
 from maxent_jax.core.grammars.ranking import integrals, survivors
 from maxent_jax.core.grammars.ranking.integrals import NEVER
@@ -30,6 +38,9 @@ class StochasticOT(NoisyGrammar):
     see `ranking.integrals`.
     """
 
+    keeps_jacobian: bool = False
+    """Whether derivatives go through each tableau's whole Jacobian, which pays only if all of it is wanted."""
+
     name = "stochastic_ot"
     is_log_concave = False
     follows_harmony = False
@@ -41,7 +52,7 @@ class StochasticOT(NoisyGrammar):
         first = 0
         for violations, is_candidate in data.host_blocks():
             if is_candidate.shape[1] == 2:
-                plans.append((survivors.active_columns(violations),))
+                plans.append((survivors.active_columns(violations, is_candidate),))
             else:
                 plans.append(tuple(survivors.plan_class(violations, is_candidate, lambda t, n=first: describe(n + t))))  # type: ignore[misc]
             first += len(violations)
@@ -52,22 +63,30 @@ class StochasticOT(NoisyGrammar):
     ) -> PerCandidate:
         """One tableau's log probabilities; -inf for padding and for sure losers. A pair can do without a plan."""
         weights, violations = prepare(weights, violations, is_candidate)
+        is_present = jnp.any(violations != 0, axis=0)
         if plan:
-            weights, violations = weights[plan[0]], jnp.where(plan[0][None] >= 0, violations[:, plan[0]], 0)
+            weights, is_present = weights[plan[0]], is_present[plan[0]] & (plan[0] >= 0)
         elif len(violations) > 2:
             raise InputError(
                 "On bare arrays, stochastic_ot takes only tableaux of two candidates. For more, give a DataFrame to "
                 "optimize_weights or predict_probabilities."
             )
-        is_present = jnp.any(violations != 0, axis=0)
         # Measured from the highest, the values give a likelihood that is exactly flat along a shift of them all.
         values = jnp.where(is_present, weights - weights[jnp.argmax(jnp.where(is_present, weights, -jnp.inf))], 0)
         if len(violations) == 2:
-            log_p = _pair(values, violations, is_present)
+            log_p = _pair(values, violations[:, plan[0]] if plan else violations, is_present)
         else:
-            log_p = integrals.log_probabilities(values, is_present, survivors.Plan(*plan))
+            larger = with_derivatives(_with_jacobian) if self.keeps_jacobian else _larger
+            log_p = larger(values, is_present, *find_twins(violations, is_candidate), *plan)
         is_possible = is_candidate & (log_p > NEVER / 2)
         return jnp.where(is_possible, jax.nn.log_softmax(jnp.where(is_possible, log_p, NEVER)), -jnp.inf)
+
+    def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
+        return Grammar.information(replace(self, keeps_jacobian=True), weights, counts, data, context)
+
+    def has_hessian(self, data: Tableaux) -> bool:
+        """Beyond pairs it would take a pass for each constraint, where the information takes one for each candidate."""
+        return data.classes[-1][0] == 2
 
     def tableau_sampling(self, candidates: int) -> None:
         return None
@@ -94,7 +113,22 @@ def _pair(values: Weights, violations: Violations, is_present: Array) -> PerCand
     """Which constraint is highest is the question of normal MaxEnt, with constraints for candidates."""
     rivals = jnp.where(is_present.any(), is_present, jnp.arange(len(values)) == 0)
     log_highest = integrate(values, -jnp.eye(len(values), dtype=values.dtype), rivals)
-    return jax.nn.logsumexp(jnp.where(rivals[None] & (violations == 0), log_highest[None], NEVER), axis=1)
+    return jax.nn.logsumexp(
+        jnp.where(rivals[None] & (~is_present[None] | (violations == 0)), log_highest[None], NEVER), axis=1
+    )
+
+
+def _larger(values: Weights, is_present: Array, first_twin: Array, twins: Array, *plan: Array) -> PerCandidate:
+    """Whoever has the violations of a final set's members shares its win."""
+    sets = survivors.Plan(*plan)
+    is_member = first_twin[:, None] == first_twin[sets.member][None]
+    log_endings = integrals.log_endings(values, is_present, sets)
+    return jax.nn.logsumexp(jnp.where(is_member, log_endings[None], NEVER), axis=1) - jnp.log(twins)
+
+
+def _with_jacobian(values: Weights, is_present: Array, first_twin: Array, *rest: Array) -> tuple[Array, Array]:
+    differentiate = jax.jacrev if len(first_twin) < len(values) else jax.jacfwd
+    return differentiate(lambda v: (_larger(v, is_present, first_twin, *rest),) * 2, has_aux=True)(values)[::-1]
 
 
 def create(points: int | None) -> Grammar:

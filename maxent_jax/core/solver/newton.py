@@ -12,6 +12,7 @@ the optimum. A prior's kinks act as further bounds (`pieces`), so weights that b
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -25,6 +26,7 @@ from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.active_set import Step, minimise_in_box
 from maxent_jax.core.solver.curvature import Curvature, multiply_added
 from maxent_jax.core.solver.pieces import Piece, find_piece
+from maxent_jax.core.solver.secant import learn_curvature
 from maxent_jax.core.solver.state import Effort, KeptCurvature, Memory, Point, Setting, Solution
 from maxent_jax.core.solver.stopping import objective_error, remaining_score_errors, rounding_score_errors
 from maxent_jax.core.solver.tolerance import fit_tolerance, score_tolerance
@@ -40,6 +42,8 @@ MAX_MISMATCH = 0.02
 """A factor is reused while a change in the prior makes it wrong by less than this share."""
 UNDAMPED = 1e4
 """The trust radius past which damping is dropped."""
+LONGEST_RERANKING = 5.0
+"""A longer step could throw a ranking value onto a plateau, however much the others gained by it."""
 
 
 class _Iterate(NamedTuple):
@@ -88,7 +92,14 @@ class _Newton:
         has_trial = (state.decrease > 0) | jnp.isinf(memory.point.values[0])
         point, radius = update_if(has_trial, lambda: self.try_step(state), (memory.point, state.radius))
         is_damped = radius < UNDAMPED
-        curvature, is_renewed = self.renew(memory.curvature, point, has_trial & (state.evaluations > 0), is_damped)
+        if self.grammar.has_hessian(self.data):
+            curvature, is_renewed = self.renew(memory.curvature, point, has_trial & (state.evaluations > 0), is_damped)
+        else:
+            compute = partial(self.grammar.curvature, point.weights, self.setting.counts, self.data, self.context)
+            is_free, is_renewed = self.setting.lower < self.setting.upper, jnp.array(True)
+            # Rounding can leave a learned curvature indefinite, and then it starts afresh.
+            kept = memory.curvature._replace(age=jnp.where(state.error < jnp.inf, memory.curvature.age, jnp.inf))
+            curvature = learn_curvature(kept, memory.point, point, is_free, compute)
         memory = memory._replace(point=point, curvature=curvature)
         model = self.minimise_model(memory, radius, is_renewed)
 
@@ -145,6 +156,8 @@ class _Newton:
         noise = 50 * self.epsilon * (jnp.abs(after) + self.tokens * (1 + self.length(old.weights)))
         gain = state.objective - after + noise
         is_accepted = (gain >= 0.1 * state.decrease) & jnp.isfinite(after + new.gradients[0].sum())
+        if self.grammar.ranks_constraints:
+            is_accepted &= self.length(new.weights - old.weights) <= LONGEST_RERANKING
         is_accepted |= is_first | jnp.isinf(state.objective)
         wider = jnp.where(gain >= 0.7 * state.decrease, 8 * state.radius, state.radius)
         narrower = jnp.fmin(jnp.minimum(state.radius, 64), self.length(new.weights - old.weights)) / 4

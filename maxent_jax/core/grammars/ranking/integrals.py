@@ -20,12 +20,12 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from maxent_jax.core.grammars.noise.gaussian import log_cdf, log_mills
-from maxent_jax.core.grammars.noise.shared import PerCandidate, matmul
+from maxent_jax.core.grammars.noise.shared import matmul
 from maxent_jax.core.grammars.ranking.survivors import Plan
 
 NODES = 12
 """In each panel."""
-SUBNODES = 4
+SUBNODES = 3
 """Between two nodes."""
 REACH = 7.0
 """Noise exceeds this with probability 1e-12."""
@@ -37,7 +37,7 @@ NEVER = -1e9
 
 def count_panels(columns: int) -> int:
     """More constraints can spread over more of the scale."""
-    return 10 + min(columns, 30)
+    return 9 + min(columns, 30) // 2
 
 
 @cache
@@ -76,55 +76,58 @@ def _log_sum(terms: Array, axis: int | tuple[int, ...]) -> Array:
     return jnp.log(jnp.exp(terms - top).sum(axis)) + top.squeeze(axis)
 
 
+def _log_sum_by(terms: Array, groups: Array, count: int) -> Array:
+    """The same for each group of rows; `NEVER` for an empty one. Rows of group -1 are left out."""
+    top = jnp.maximum(jax.ops.segment_max(lax.stop_gradient(terms), groups, count), NEVER)
+    total = jax.ops.segment_sum(jnp.exp(jnp.where(groups[:, None] < 0, 0, terms - top[groups])), groups, count)
+    return jnp.log(jnp.where(total > 0.5, total, 1)) + top
+
+
 def _log_running_sums(terms: Array) -> Array:
-    """Along the last axis, the log of the sum of the exponentials up to each term."""
-    size, frozen = terms.shape[-1], lax.stop_gradient(terms)
-    table = jnp.where(
-        np.tri(size, dtype=bool).reshape((1,) * (terms.ndim - 1) + (size, size)), frozen[..., None, :], -jnp.inf
-    )
-    top = table.max(-1)
-    # The table is a constant, so derivatives pass only through a product with it.
-    return jnp.log(matmul(jnp.exp(table - top[..., None]), jnp.exp(terms - frozen)[..., None])[..., 0]) + top
+    """Along the first axis, the log of the sum of the exponentials up to each term."""
+    tops = lax.cummax(lax.stop_gradient(terms))
+    rescale = jnp.exp(jnp.concatenate([tops[:1], tops[:-1]]) - tops)
+
+    def add(total: Array, parts: tuple[Array, Array]) -> tuple[Array, Array]:
+        return (total * parts[0] + parts[1],) * 2
+
+    return jnp.log(lax.scan(add, jnp.zeros_like(terms[0]), (rescale, jnp.exp(terms - tops)))[1]) + tops
 
 
-def log_probabilities(values: Float[Array, "column"], is_present: Array, plan: Plan) -> PerCandidate:
-    """From the ranking values of the plan's columns, of which the highest must be 0, as must those that are absent."""
+def log_endings(values: Float[Array, "column"], is_present: Array, plan: Plan) -> Float[Array, "set"]:
+    """The log probability that evaluation ends with each set. The highest value must be 0, as must absent ones."""
     nodes, interpolation, log_weights = _rule()
     edges = _panel_edges(lax.stop_gradient(values))
     widths = edges[:-1] - edges[1:]
     heights = (edges[:-1, None] - widths[:, None] * nodes[None]).ravel()[None] - values[:, None]
-    log_below = jnp.where(is_present[:, None], log_cdf(heights), 0)
-    log_hazards = jnp.pad(
-        jnp.where(is_present[:, None], log_mills(heights), NEVER), ((1, 0), (0, 0)), constant_values=NEVER
-    )
+    # The highest constraint of a kind has the product of their cdfs for its cdf, and the sum of their pdf / cdf.
+    is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
+    log_below = matmul(is_kind.astype(values.dtype), log_cdf(heights))
+    log_hazards = _log_sum_by(log_mills(heights), jnp.where(is_present, plan.kinds + 1, -1), len(is_kind) + 1)
     is_active = plan.is_active.astype(values.dtype)
 
     def log_pieces(log_h: Array, steps: Array, targets: Array) -> Array:
-        """(target, panel, subnode, piece): the terms of the integrals that lead to some sets."""
-        source, column, place = steps.T
-        terms = log_h[source] + log_hazards[column] + matmul(is_active[source] - is_active[targets[place]], log_below)
-        top = jnp.maximum(jax.ops.segment_max(lax.stop_gradient(terms), place, len(targets)), NEVER)
-        total = jax.ops.segment_sum(jnp.exp(terms - top[place]), place, len(targets))
-        log_integrand = (jnp.log(jnp.where(total > 0.5, total, 1)) + top).reshape(len(targets), len(widths), NODES)
-        fine = matmul(log_integrand, interpolation).reshape(len(targets), len(widths), *log_weights.shape)
-        return fine + (jnp.log(widths)[:, None, None] + log_weights[None])[None]
+        """(subnode, piece, target, panel): the terms of the integrals that lead to some sets."""
+        source, kind, place = steps.T
+        terms = log_h[source] + log_hazards[kind] + matmul(is_active[source] - is_active[targets[place]], log_below)
+        log_integrand = _log_sum_by(terms, place, len(targets)).reshape(len(targets), len(widths), NODES)
+        fine = matmul(interpolation.T, (log_integrand + jnp.log(widths)[None, :, None]).reshape(-1, NODES).T)
+        return fine.reshape(*log_weights.shape, len(targets), len(widths)) + log_weights[:, :, None, None]
 
     def descend(log_h: Array, level: tuple[Array, Array]) -> tuple[Array, Array]:
         steps, targets = level
-        within = _log_running_sums(_log_sum(log_pieces(log_h, steps, targets), 2))
-        through = _log_running_sums(within[..., -1])
+        within = _log_running_sums(_log_sum(log_pieces(log_h, steps, targets), 0))
+        through = _log_running_sums(within[-1].T).T
         above = jnp.pad(through[:, :-1], ((0, 0), (1, 0)), constant_values=2 * NEVER)
-        found = jnp.logaddexp(above[..., None], within[..., :-1]).reshape(len(targets), -1)
+        found = jnp.moveaxis(jnp.logaddexp(above[None], within[:-1]), 0, 2).reshape(len(targets), -1)
         return lax.dynamic_update_slice_in_dim(log_h, found, targets[0], 0), through[:, -1]
 
     finals = jnp.arange(1 + plan.levels.size, len(is_active))
     log_h, inner = jnp.zeros((1 + plan.levels.size, heights.shape[1]), values.dtype), jnp.zeros(0, values.dtype)
     if plan.levels.size:
         log_h, inner = lax.scan(descend, log_h, (plan.inner_steps, plan.levels))
-    final = _log_sum(log_pieces(log_h, plan.final_steps, finals), (1, 2, 3))
+    final = _log_sum(log_pieces(log_h, plan.final_steps, finals), (0, 1, 3))
     log_reached = jnp.concatenate([jnp.zeros(1, values.dtype), inner.ravel(), final])
 
     # Any set is final if its active constraints are all absent.
-    is_final = ~jnp.any(plan.is_active & is_present[None], axis=1)
-    log_shares = log_reached - jnp.log(jnp.maximum(plan.is_member.sum(1), 1).astype(values.dtype))
-    return _log_sum(jnp.where(plan.is_member & is_final[:, None], log_shares[:, None], NEVER), 0)
+    return jnp.where((plan.member >= 0) & ~jnp.any(plan.is_active & is_kind.any(1)[None], axis=1), log_reached, NEVER)

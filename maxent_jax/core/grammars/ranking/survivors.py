@@ -2,7 +2,7 @@
 
 A constraint is *active* in a set if it tells some of its members apart. A *step* applies an active constraint, and
 leads to the set of those that violate it least. A *final* set has no active constraint, so its members share the win.
-Everything here runs on the host.
+Candidates that no ranking lets win are left out from the start. Everything here runs on the host.
 """
 
 from collections.abc import Callable
@@ -22,13 +22,16 @@ class Plan(NamedTuple):
     """One tableau's sets and steps, padded with zeros; or with a leading axis, those of a size class.
 
     Sets are numbered by place: the whole tableau, then each level in turn, then the final sets. A step is a row of its
-    source's number, its constraint's place in `columns` plus 1, and its target's place within its own level.
+    source's number, its kind of constraint plus 1, and its target's place within its own level.
     """
 
     columns: Any
     """(column,): the constraints that are active in the whole tableau; -1 on padding."""
-    is_active: Any  # (set, column)
-    is_member: Any  # (set, candidate)
+    kinds: Any
+    """(column,): constraints that order the candidates alike are of one kind, and take their steps together."""
+    is_active: Any  # (set, kind)
+    member: Any
+    """(set,): one of its candidates; -1 on padding."""
     inner_steps: Any
     """(level, step, 3): those that lead to each level, all from earlier ones."""
     final_steps: Any  # (step, 3)
@@ -41,11 +44,11 @@ class _Sets(NamedTuple):
 
     levels: list[list[int]]
     steps: dict[int, list[tuple[int, int]]]
-    """For each set, its active columns and where they lead."""
+    """For each set, its active kinds and where they lead."""
 
 
 def _find_sets(violations: np.ndarray) -> _Sets | None:
-    """For (candidate, column); None as soon as there are too many."""
+    """For (candidate, kind); None as soon as there are too many."""
     tiers = []
     for column in violations.T.tolist():
         masks: dict[float, int] = {}
@@ -74,15 +77,25 @@ def _find_sets(violations: np.ndarray) -> _Sets | None:
     return _Sets(levels, steps)
 
 
-def _lay_out(sets: _Sets, plan: Plan) -> None:
-    """Fill in one tableau's blank plan, apart from its columns."""
+def _find_kinds(violations: np.ndarray) -> tuple[np.ndarray, list[int]]:
+    """For (candidate, column): one column of each kind, and each column's kind."""
+    orders: dict[tuple[int, ...], int] = {}
+    kinds = []
+    for column in violations.T.tolist():
+        ranks = {value: rank for rank, value in enumerate(sorted(set(column)))}
+        kinds.append(orders.setdefault(tuple(map(ranks.__getitem__, column)), len(orders)))
+    return np.array(list(orders), int).reshape(-1, len(violations)).T, kinds
+
+
+def _lay_out(sets: _Sets, candidates: np.ndarray, plan: Plan) -> None:
+    """Fill in one tableau's blank plan, apart from its columns and kinds. `candidates` are those that the masks' bits stand for."""
     depth, width = plan.levels.shape
     places = {sets.levels[0][0]: (-1, 0, 0)}
     for level, group in [*enumerate(sets.levels[1:-1]), (depth, sets.levels[-1])]:
         places |= {members: (level, place, 1 + level * width + place) for place, members in enumerate(group)}
     rows: list[list[tuple[int, int, int]]] = [[] for _ in range(depth + 1)]
     for members, (_, _, number) in places.items():
-        plan.is_member[number, : members.bit_length()] = [bit == "1" for bit in bin(members)[:1:-1]]
+        plan.member[number] = candidates[members.bit_length() - 1]
         for column, left in sets.steps[members]:
             plan.is_active[number, column] = True
             rows[places[left][0]].append((number, column + 1, places[left][1]))
@@ -96,23 +109,26 @@ def _room(size: int) -> int:
     return max(-(-size // unit), 1) * unit
 
 
-def active_columns(violations: np.ndarray) -> np.ndarray:
-    """(tableau, column), as in `Plan`, for violations (tableau, candidate, constraint) that start at 0."""
-    is_active = violations.any(1)
+def active_columns(violations: np.ndarray, can_win: np.ndarray) -> np.ndarray:
+    """(tableau, column), as in `Plan`, for violations (tableau, candidate, constraint)."""
+    first = np.take_along_axis(violations, can_win.argmax(1)[:, None, None], 1)
+    is_active = np.any((violations != first) & can_win[..., None], axis=1)
     columns = np.argsort(~is_active, axis=1, kind="stable")[:, : _room(int(is_active.sum(1).max()))]
     return np.where(np.take_along_axis(is_active, columns, 1), columns, -1).astype(np.int32)
 
 
 def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Callable[[int], str]) -> Plan:
     """For a size class (tableau, candidate, constraint). `describe` names one of its tableaux in a refusal."""
-    columns, (count, candidates) = active_columns(violations), is_candidate.shape
+    can_win = possible_winners(violations, is_candidate)
+    columns, (count, candidates) = active_columns(violations, can_win), is_candidate.shape
     cure = "Leave out candidates that are never observed, or some constraints, or choose another grammar."
-    found, most = [], 0
-    for tableau, (rows, is_real, own) in enumerate(zip(violations, is_candidate, columns, strict=True)):
-        if (sets := _find_sets(rows[is_real][:, own[own >= 0]])) is None:
+    found, kinds, most = [], np.zeros_like(columns), 0
+    for tableau, (rows, is_real, own) in enumerate(zip(violations, can_win, columns, strict=True)):
+        orders, kinds[tableau, own >= 0] = _find_kinds(rows[is_real][:, own[own >= 0]])
+        if (sets := _find_sets(orders)) is None:
             raise InputError(
                 f"The tableau of {describe(tableau)} is too large for stochastic_ot: rankings can narrow its "
-                f"{is_real.sum():,} candidates down to more than {MAX_SETS:,} different sets, which is the limit. {cure}"
+                f"{is_candidate[tableau].sum():,} candidates down to more than {MAX_SETS:,} different sets, which is the limit. {cure}"
             )
         if (most := max(most, len(sets.steps))) * count > MAX_TOTAL_SETS:
             raise InputError(
@@ -132,27 +148,33 @@ def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Calla
     total = 1 + depth * width + min(candidates, _room(max(len(sets.levels[-1]) for sets in found)))
     plan = Plan(
         columns,
-        np.zeros((count, total, columns.shape[1]), bool),
-        np.zeros((count, total, candidates), bool),
+        kinds,
+        np.zeros((count, total, _room(int(kinds.max()) + 1)), bool),
+        np.full((count, total), -1, np.int32),
         np.zeros((count, depth, _room(max(max(each[:-1]) for each in counts)), 3), np.int32),
         np.zeros((count, _room(max(each[-1] for each in counts)), 3), np.int32),
         np.tile(1 + np.arange(depth * width, dtype=np.int32).reshape(depth, width), (count, 1, 1)),
     )
     for tableau, sets in enumerate(found):
-        _lay_out(sets, Plan(*(field[tableau] for field in plan)))
+        _lay_out(sets, np.flatnonzero(can_win[tableau]), Plan(*(field[tableau] for field in plan)))
     return plan
 
 
 def possible_winners(violations: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
     """(..., candidate): which win under some ranking, by Recursive Constraint Demotion (Tesar and Smolensky 2000)."""
-    can_win = np.zeros_like(is_candidate)
-    for candidate in range(is_candidate.shape[-1]):
-        leads = violations - violations[..., [candidate], :]
-        is_rival = is_candidate & leads.any(-1)
+    can_win, violations = is_candidate.copy(), np.ascontiguousarray(violations)
+    # Those with few violations go first, since they bound many others, which then need no turn of their own.
+    for candidate in np.argsort(violations.sum(-1).reshape(-1, can_win.shape[-1]).sum(0)):
+        if not can_win[..., candidate].any():
+            continue
+        own = violations[..., [candidate], :]
+        is_better, is_worse = violations < own, violations > own
+        can_win &= ~(can_win[..., [candidate]] & is_worse.any(-1) & ~is_better.any(-1))
+        is_rival = can_win & is_better.any(-1)
         while True:
-            may_rank = ~np.any((leads < 0) & is_rival[..., None], axis=-2, keepdims=True)
-            if not (is_beaten := is_rival & np.any((leads > 0) & may_rank, axis=-1)).any():
+            may_rank = ~np.any(is_better & is_rival[..., None], axis=-2, keepdims=True)
+            if not (is_beaten := is_rival & np.any(is_worse & may_rank, axis=-1)).any():
                 break
             is_rival &= ~is_beaten
-        can_win[..., candidate] = ~is_rival.any(-1)
-    return can_win & is_candidate
+        can_win[..., candidate] &= ~is_rival.any(-1)
+    return can_win
