@@ -35,7 +35,7 @@ def lay_out_tokens(problem: Problem, batch_size: int) -> TokenSource:
     listed = Rows(violations, None) if needs_dense else _rows(violations)
     is_large = batch_size >= LEAST_COUNTED and COUNTING_GAIN * batch_size * candidates >= len(compiled.row)
     is_large &= not needs_dense and listed.constraints is None and isinstance(compiled.data.violations, Dense)
-    if is_large or compiled.data.plans is not None:  # A tableau that is fetched by itself would lack its plan.
+    if is_large or problem.grammar.ranks_constraints:  # Ranking needs a plan, which a fetched tableau would lack.
         return ByCount(AliasTable.of(counts, np.pad(slots, room)), compiled.data)
     parses: Any = _first_parses(table, compiled.slot, rows, position, room)
     outcomes = AliasTable.of(counts, np.pad(np.stack([first, size, position], 1), (room, (0, 0))))

@@ -12,6 +12,7 @@ from jax import Array
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
+from maxent_jax.core.grammars.noise.plans import list_places, tells_apart
 from maxent_jax.core.grammars.noise.shared import (
     Mask,
     PerCandidate,
@@ -52,7 +53,7 @@ class StochasticOT(NoisyGrammar):
         first = 0
         for violations, is_candidate in data.host_blocks():
             if is_candidate.shape[1] == 2:
-                plans.append((survivors.active_columns(violations, is_candidate),))
+                plans.append((list_places(tells_apart(violations, is_candidate)),))
             else:
                 plans.append(tuple(survivors.plan_class(violations, is_candidate, lambda t, n=first: describe(n + t))))  # type: ignore[misc]
             first += len(violations)
@@ -97,7 +98,7 @@ class StochasticOT(NoisyGrammar):
 
     def can_win(self, violations: np.ndarray) -> np.ndarray:
         """Those that are not harmonically bounded, by one rival or by several together."""
-        return survivors.possible_winners(violations, np.ones(len(violations), bool))
+        return survivors.possible_winners(violations[None], np.ones((1, len(violations)), bool))[0]
 
     def workspace(self, candidates: int, constraints: int, *plan: Array) -> int:
         columns = plan[0].shape[-1] if plan else constraints

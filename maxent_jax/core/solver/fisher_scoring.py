@@ -4,6 +4,8 @@ A sampled likelihood is costly, and rough on a small scale, so the solver never 
 probabilities and their Jacobian once, at an *anchor*. The solver then fits the MaxEnt grammar that agrees with them
 there, within a trust region, and its solution is tried as the next anchor. That grammar's curvature is the Fisher
 information, so this is Fisher scoring, but with priors, bounds and hidden structure handled in full at each step.
+
+Far from the optimum a *rough* sample will do, so the first rounds use some of the points, or some of the tableaux.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +13,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.data.linear_maps import Dense
@@ -26,6 +29,9 @@ MAX_ANCHORS = 100
 MAX_RADIUS = 8.0
 MARGIN = 0.1
 """The share of the sampling error that a fit may leave unclaimed."""
+THINNING = 16
+MANY_TABLEAUX = 1024
+"""Of a size class with this many, rough rounds take one in `THINNING`."""
 
 
 class _Anchor(NamedTuple):
@@ -62,6 +68,8 @@ class _Search(NamedTuple):
     decrease: Array
     error: Array
     rounds: Array
+    is_rough: Array
+    is_fresh: Array  # whether the anchor is still to be sampled at this roughness
 
 
 def fisher_scoring(
@@ -73,51 +81,72 @@ def fisher_scoring(
     effort = jax.tree.map(jnp.zeros_like, effort)._replace(aim=jnp.full_like(effort.aim, 0.1))
     unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
 
-    def sample(weights: Array) -> _Anchor:
-        context = Context(setting.present, weights)
-        jacobian, log_p = jax.jacfwd(lambda w: (grammar.log_probabilities(w, data, context),) * 2, has_aux=True)(
-            weights
-        )
-        objective = prior.penalty(weights) - weigh(setting.counts, grammar.pool_parses(log_p, data))
+    data, multiples = grammar.prepared(data, setting.present), _rough_multiples(data)
+    thins_tableaux, thins_points = (multiples != 1).any(), grammar.thinned(data, jnp.array(True)) is not None
+    # Tableaux that are left out keep one candidate, like padding, and so are skipped.
+    is_kept = (multiples > 0) | np.concatenate([np.arange(c * t) < t for c, t in data.classes])
+
+    def sample(weights: Array, counts: Array, is_rough: Array) -> _Anchor:
+        context, own = Context(setting.present, weights), grammar.thinned(data, is_rough) or data
+        own = replace(own, is_candidate=own.is_candidate & (is_kept | ~is_rough))
+        jacobian, log_p = jax.jacfwd(lambda w: (grammar.log_probabilities(w, own, context),) * 2, has_aux=True)(weights)
+        objective = prior.penalty(weights) - weigh(counts, grammar.pool_parses(log_p, data))
         return _Anchor(weights, log_p, jnp.where(log_p[None] > -jnp.inf, jacobian.T, 0), objective)
 
     def advance(search: _Search) -> _Search:
-        old, new = search.anchor, sample(search.trial)
+        counts = jnp.where(search.is_rough, multiples * setting.counts, setting.counts)
+        old, new = search.anchor, sample(search.trial, counts, search.is_rough)
         gain, move = old.objective - new.objective, new.weights - old.weights
-        accepted = (search.rounds == 0) | ((gain > 0) & jnp.isfinite(new.jacobian.sum()))
+        accepted = search.is_fresh | ((gain > 0) & jnp.isfinite(new.jacobian.sum()))
         anchor = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
         last_move = jnp.where(accepted, move, search.last_move)
-        radius = jnp.where(search.rounds == 0, search.radius, _resize(search, move, gain / search.decrease))
+        radius = jnp.where(search.is_fresh, search.radius, _resize(search, move, gain / search.decrease))
 
         tangent = _Tangent(anchor)
         lower = jnp.maximum(setting.lower, anchor.weights - radius)
         upper = jnp.minimum(setting.upper, anchor.weights + radius)
-        near, blank = unscored._replace(lower=lower, upper=upper), blank_memory(prior, anchor.weights)
+        near, blank = unscored._replace(counts=counts, lower=lower, upper=upper), blank_memory(prior, anchor.weights)
         step, _ = descend(tangent, tangent.tableaux(data), near, prior, effort, blank)
         decrease = anchor.objective - step.objective
 
         # Near the optimum, sampling costs this much in objective; and it blurs the objective's value by this much.
-        cost, blur = _sampling_noise(sampling.precision, data, setting.counts, grammar.pool_parses(anchor.log_p, data))
+        cost, blur = _sampling_noise(sampling.precision, data, counts, grammar.pool_parses(anchor.log_p, data))
         allowed = fit_tolerance(anchor.objective)
         allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.decrease < blur))
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
-        return _Search(anchor, last_move, radius, step.weights, decrease, error, search.rounds + 1)
+        # Rough rounds end once they are fitting their own noise. A sample of tableaux has some for each weight.
+        noise = allowed * (8 if thins_points else 1) + thins_tableaux * THINNING * jnp.sum(lower < upper)
+        refines = search.is_rough & ~((decrease > noise) & jnp.isfinite(decrease) & (search.rounds < MAX_ANCHORS // 2))
+        trial = jnp.where(refines & (search.is_fresh | ~jnp.isfinite(decrease)), anchor.weights, step.weights)
+        radius = jnp.where(refines, jnp.maximum(radius, sampling.trust_radius / 8), radius)
+        return _Search(
+            anchor, last_move, radius, trial, decrease, error, search.rounds + 1, search.is_rough & ~refines, refines
+        )
 
     def unfinished(search: _Search) -> Array:
         can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective)
-        return (search.error > 1) & (search.rounds < MAX_ANCHORS) & can_gain
+        return search.is_rough | search.is_fresh | ((search.error > 1) & (search.rounds < MAX_ANCHORS) & can_gain)
 
     zero, nothing = jnp.zeros((), start.dtype), jnp.zeros_like(setting.counts)
     blank = _Anchor(start, nothing, jnp.outer(0 * start, nothing), zero)
-    first = _Search(
-        blank, 0 * start, jnp.full_like(start, sampling.trust_radius), start, zero + 1, zero + jnp.inf, zero
-    )
+    radius = jnp.full_like(start, sampling.trust_radius)
+    is_rough = jnp.any(setting.lower < setting.upper) & bool(thins_tableaux or thins_points)
+    first = _Search(blank, 0 * start, radius, start, zero + 1, zero + jnp.inf, zero, is_rough, jnp.array(True))
     last = lax.while_loop(unfinished, advance, first)
     weights, log_p, _, objective = last.anchor
     loglik, held_out = (weigh(n, grammar.pool_parses(log_p, data)) for n in (setting.counts, setting.held_out))
     error = jnp.where(jnp.isfinite(objective + last.decrease), last.error, jnp.inf)
     return Solution(weights, loglik, held_out, objective, error, last.rounds), blank_memory(prior, weights)
+
+
+def _rough_multiples(data: Tableaux) -> np.ndarray:
+    """(slot,): what rough rounds multiply the counts by. Tableaux are in no meaningful order, so the first serve."""
+    parts = [
+        np.tile(THINNING * (np.arange(t) < t // THINNING) if c > 2 and t >= MANY_TABLEAUX else np.ones(t, int), c)
+        for c, t in data.classes
+    ]
+    return np.concatenate(parts).astype(np.int8)
 
 
 def _resize(search: _Search, move: Array, delivered: Array) -> Array:

@@ -4,6 +4,8 @@ The candidate wins or ties when ``rows @ y >= 0``, where ``y = max(0, weights + 
 violations minus its own. Nothing here is differentiated.
 """
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Bool, Float
@@ -11,28 +13,41 @@ from jaxtyping import Bool, Float
 from maxent_jax.core.grammars.noise import cones
 from maxent_jax.core.grammars.noise.cones import Rows
 from maxent_jax.core.grammars.noise.gaussian import UNBOUNDED, draw_between, log_cdf, tilt_clipped
-from maxent_jax.core.grammars.noise.shared import Mask, Weights, matmul
+from maxent_jax.core.grammars.noise.shared import Weights, matmul
+
+
+class Proposal(NamedTuple):
+    """How to draw one candidate's wins."""
+
+    rows: Rows
+    is_binding: Bool[Array, "row constraint"]
+    """Past its last positive entry a row can only fall, so from there on it must stay at or above 0."""
+    tilts: Weights
+    is_forced: Bool[Array, "constraint"]
+
+
+def propose(differences: Rows, is_forced: Bool[Array, "constraint"], weights: Weights) -> Proposal:
+    """From the rivals' violations minus the candidate's, and the result of `must_clip`. Bounded rivals may be left out."""
+    rows = cones.unit_rows(jnp.where(is_forced[None], 0, differences))
+    places = jnp.arange(len(weights))[None]
+    last_positive, last = (jnp.where(mask, places, -1).max(axis=1, keepdims=True) for mask in (rows > 0, rows != 0))
+    tilts = matmul(_multipliers(rows, weights, log_cdf(-weights)), jnp.where(places < last, rows, 0))
+    return Proposal(rows, places >= last_positive, tilts, is_forced)
 
 
 def sample_wins(
-    differences: Rows, is_candidate: Mask, weights: Weights, uniforms: Float[Array, "constraint point"]
+    proposal: Proposal, weights: Weights, uniforms: Float[Array, "constraint point"]
 ) -> tuple[Float[Array, "constraint point"], Float[Array, "point"]]:
-    """Draw clipped weights, and give each draw's log contribution to the candidate's probability.
+    """Draw clipped weights under which the candidate wins or ties, and give each draw's log importance weight.
 
     Constraints are drawn in turn, each tilted towards winning and confined to the values that leave a win possible.
-    A last, extra point has every weight clipped and carries that event's exact share, so the sum is never 0.
     """
-    must_clip = _must_clip(differences)
-    rows = cones.unit_rows(jnp.where(must_clip[None], 0, differences))
-    # Past its last positive entry a row can only fall, so from there on it must stay at or above 0.
-    can_recover = lax.cumsum((rows > 0).astype(int), axis=1, reverse=True) > (rows > 0)
-    goes_on = lax.cumsum((rows != 0).astype(int), axis=1, reverse=True) > (rows != 0)
-    log_atoms = log_cdf(-weights)
-    tilts = matmul(_multipliers(rows, weights, log_atoms), jnp.where(goes_on, rows, 0))
 
-    def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
-        leads, log_weight = state
-        column, is_binding, weight, log_atom, tilt, is_forced, uniform = inputs
+    def step(state: tuple[Array, ...], inputs: tuple[Array, ...]) -> tuple[tuple[Array, ...], Array]:
+        leads, last_value, log_weight = state
+        last_column, column, is_binding, weight, log_atom, tilt, is_forced, uniform = inputs
+        # Added a step late, or the compiler would repeat the whole draw for every row.
+        leads += last_column[:, None] * last_value[None]
         bounds = leads * (-1 / jnp.where(column == 0, 1, column))[:, None]
         lower = jnp.max(jnp.where((is_binding & (column > 0))[:, None], bounds, 0), axis=0, initial=0)
         upper = jnp.min(jnp.where((is_binding & (column < 0))[:, None], bounds, UNBOUNDED), axis=0)
@@ -48,24 +63,17 @@ def sample_wins(
             lower - mean, upper - mean, jnp.where(is_clipped, 0.5, (uniform - clipped) / (1 - clipped))
         )
         value = jnp.where(is_clipped, 0, jnp.maximum(mean + draw, jnp.finfo(draw.dtype).eps))
-        return (leads + column[:, None] * value[None], log_weight + log_total - tilt * value), value
+        return (leads, value, log_weight + log_total - tilt * value), value
 
-    points = uniforms.shape[1]
-    start = jnp.zeros((len(rows), points), rows.dtype), jnp.zeros(points, rows.dtype)
-    (_, log_weight), values = lax.scan(
-        step, start, (rows.T, ~can_recover.T, weights, log_atoms, tilts, must_clip, uniforms)
-    )
-
-    # A rival ties when every constraint on which it differs is clipped.
-    unclipped_differences = matmul((differences != 0).astype(rows.dtype), (values > 0).astype(rows.dtype))
-    tied = jnp.sum((unclipped_differences == 0) & is_candidate[:, None], axis=0).astype(rows.dtype)
-    count = is_candidate.sum().astype(rows.dtype)
-    log_share = jnp.where(tied < count, log_weight - jnp.log(tied * points), -jnp.inf)
-    log_all_clipped = jnp.sum(log_atoms, where=jnp.any(differences != 0, axis=0)) - jnp.log(count)
-    return jnp.pad(values, ((0, 0), (0, 1))), jnp.append(log_share, log_all_clipped)
+    rows, zeros = proposal.rows, jnp.zeros_like(uniforms[0])
+    start = jnp.zeros((len(rows), len(zeros)), rows.dtype), zeros, zeros
+    columns = jnp.roll(rows.T, 1, axis=0), rows.T, proposal.is_binding.T
+    inputs = *columns, weights, log_cdf(-weights), proposal.tilts, proposal.is_forced, uniforms
+    (_, _, log_weight), values = lax.scan(step, start, inputs)
+    return values, log_weight
 
 
-def _must_clip(differences: Rows) -> Bool[Array, "constraint"]:
+def must_clip(differences: Rows) -> Bool[Array, "constraint"]:
     """The constraints that are clipped whenever the candidate wins or ties, as when it is harmonically bounded.
 
     If an average of some rows and some constraints' axes is 0, none of those rows can be strictly positive. With
@@ -105,8 +113,9 @@ def _multipliers(rows: Rows, weights: Weights, log_atoms: Weights) -> Float[Arra
         system = matmul(scaled.T, scaled) + barrier * jnp.eye(len(weights), dtype=rows.dtype)
         change = (matmul(scaled, cones.solve_positive(system, matmul(gradient, scaled))) - gradient) / barrier
         trials = multipliers[None] * jnp.clip(1 + lengths[:, None] * jnp.nan_to_num(change)[None], 0.1, 10)
-        objective = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0].sum(axis=1)
-        objective -= barrier * jnp.log(trials).sum(axis=1)
+        terms = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0], -barrier * jnp.log(trials)
+        # As products, the sums keep these terms in loops of their own, which the compiler can vectorise.
+        objective = jnp.add(*(matmul(part, jnp.ones_like(part[0])) for part in terms))
         return trials[jnp.argmin(objective)], objective.min() < objective[-1] - 1e-3, steps + 1
 
     start = jnp.full(len(rows), barrier), jnp.array(True), jnp.array(0)

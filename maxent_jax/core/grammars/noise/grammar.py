@@ -12,7 +12,7 @@ from maxent_jax.core.data.kernels import product
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar, Sampling
-from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights
+from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights, largest_divisor
 from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
 WORKSPACE = 2**23
@@ -80,13 +80,13 @@ class NoisyGrammar(Grammar):
             constraints, candidates, tableaux = violations.shape
             plan = next(plans)
             room = WORKSPACE // self.workspace(candidates, constraints, *plan)
-            if self.tableau_sampling(candidates):  # Small batches, so that padded tableaux are skipped.
-                room = min(room, tableaux // 16)
+            if self.tableau_sampling(candidates):  # Small batches fit the cache, and let padded tableaux be skipped.
+                room = min(room // 8, tableaux // 16)
             else:  # An exact likelihood must also have room for its Hessian.
                 room //= 1 + constraints
                 if room >= tableaux:
                     return jax.vmap(one)(violations.T, mask.T, *plan).T
-            batch = max(n for n in range(1, max(1, room) + 1) if tableaux % n == 0)
+            batch = largest_divisor(tableaux, room)
             shape = (tableaux,) if batch == 1 else (tableaux // batch, batch)
             batches = tuple(part.reshape(*shape, *part.shape[1:]) for part in (violations.T, mask.T, *plan))
             return lax.map(jax.checkpoint(unless_padding), batches).reshape(tableaux, candidates).T

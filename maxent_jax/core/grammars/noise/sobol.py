@@ -41,18 +41,24 @@ def _net(dimensions: int, points: int) -> np.ndarray:
     return np.concatenate(blocks)
 
 
-def _integers(dimensions: int, points: int, seed: int | Array) -> UInt32[Array, "dimension point"]:
-    """The net under a random digital shift, which keeps it a net and makes its estimates unbiased."""
+def _integers(
+    dimensions: int, points: int, seed: int | Array, block: int | Array, length: int
+) -> UInt32[Array, "dimension point"]:
+    """One block of the net under a random digital shift, which keeps it a net and makes its estimates unbiased."""
     shifts = np.random.default_rng(0).integers(2**BITS, size=(dimensions, SEEDS), dtype=np.uint32)
     # The barrier stops the compiler from working out every point itself, very slowly, when the seed is a constant.
     net, shift = lax.optimization_barrier((_net(dimensions, points), jnp.asarray(shifts)[:, seed]))
-    return net ^ shift[:, None]
+    return lax.dynamic_slice_in_dim(net, block * length, length, 1) ^ shift[:, None]
 
 
-def uniforms(dimensions: int, points: int, seed: int | Array, dtype: DTypeLike) -> Float[Array, "dimension point"]:
-    """Points strictly inside the unit cube."""
+def uniforms(
+    dimensions: int, points: int, seed: int | Array, dtype: DTypeLike, block: int | Array = 0, length: int = 0
+) -> Float[Array, "dimension point"]:
+    """Points strictly inside the unit cube: all of them, or one block of some length."""
     eps = jnp.finfo(dtype).eps
-    return jnp.clip((_integers(dimensions, points, seed).astype(dtype) + 0.5) / 2**BITS, eps, 1 - eps)
+    return jnp.clip(
+        (_integers(dimensions, points, seed, block, length or points).astype(dtype) + 0.5) / 2**BITS, eps, 1 - eps
+    )
 
 
 @cache
@@ -62,10 +68,12 @@ def _midpoint_quantiles(points: int) -> np.ndarray:
     return ndtri((np.arange(points) + 0.5) / points)
 
 
-def normals(dimensions: int, points: int, seed: int | Array, dtype: DTypeLike) -> Float[Array, "dimension point"]:
-    """Standard normal points. Each dimension visits every one of ``points`` equal strata once, so a table serves."""
-    integers = _integers(dimensions, points, seed)
+def normals(
+    dimensions: int, points: int, seed: int | Array, dtype: DTypeLike, block: int | Array, length: int
+) -> Float[Array, "dimension point"]:
+    """A block of normal points. Each dimension visits every one of ``points`` equal strata once, so a table serves."""
+    integers = _integers(dimensions, points, seed, block, length)
     stratum = integers >> (BITS + 1 - int(points).bit_length())
     # Dimensions share the table, so without a nudge two of them would sometimes tie exactly.
-    nudge = (integers[:, :1].astype(dtype) / 2**BITS - 0.5) / points
+    nudge = (_integers(dimensions, points, seed, 0, 1).astype(dtype) / 2**BITS - 0.5) / points
     return jnp.asarray(_midpoint_quantiles(points), dtype).at[stratum].get(mode="promise_in_bounds") + nudge

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_jax.core.grammars.noise.plans import list_places, room_for, tells_apart, unbounded
 from maxent_jax.errors import InputError
 
 MAX_SETS = 2000
@@ -103,24 +104,10 @@ def _lay_out(sets: _Sets, candidates: np.ndarray, plan: Plan) -> None:
         steps[: len(found)] = np.reshape(found, (-1, 3))
 
 
-def _room(size: int) -> int:
-    """One of four sizes in each doubling, so that new data seldom compile."""
-    unit = 1 << max(size.bit_length() - 3, 1)
-    return max(-(-size // unit), 1) * unit
-
-
-def active_columns(violations: np.ndarray, can_win: np.ndarray) -> np.ndarray:
-    """(tableau, column), as in `Plan`, for violations (tableau, candidate, constraint)."""
-    first = np.take_along_axis(violations, can_win.argmax(1)[:, None, None], 1)
-    is_active = np.any((violations != first) & can_win[..., None], axis=1)
-    columns = np.argsort(~is_active, axis=1, kind="stable")[:, : _room(int(is_active.sum(1).max()))]
-    return np.where(np.take_along_axis(is_active, columns, 1), columns, -1).astype(np.int32)
-
-
 def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Callable[[int], str]) -> Plan:
     """For a size class (tableau, candidate, constraint). `describe` names one of its tableaux in a refusal."""
     can_win = possible_winners(violations, is_candidate)
-    columns, (count, candidates) = active_columns(violations, can_win), is_candidate.shape
+    columns, (count, candidates) = list_places(tells_apart(violations, can_win)), is_candidate.shape
     cure = "Leave out candidates that are never observed, or some constraints, or choose another grammar."
     found, kinds, most = [], np.zeros_like(columns), 0
     for tableau, (rows, is_real, own) in enumerate(zip(violations, can_win, columns, strict=True)):
@@ -144,15 +131,15 @@ def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Calla
 
     counts = [arrivals(sets) for sets in found]
     depth = max(len(sets.levels) for sets in found) - 2
-    width = _room(max((len(group) for sets in found for group in sets.levels[1:-1]), default=0))
-    total = 1 + depth * width + min(candidates, _room(max(len(sets.levels[-1]) for sets in found)))
+    width = room_for(max((len(group) for sets in found for group in sets.levels[1:-1]), default=0))
+    total = 1 + depth * width + min(candidates, room_for(max(len(sets.levels[-1]) for sets in found)))
     plan = Plan(
         columns,
         kinds,
-        np.zeros((count, total, _room(int(kinds.max()) + 1)), bool),
+        np.zeros((count, total, room_for(int(kinds.max()) + 1)), bool),
         np.full((count, total), -1, np.int32),
-        np.zeros((count, depth, _room(max(max(each[:-1]) for each in counts)), 3), np.int32),
-        np.zeros((count, _room(max(each[-1] for each in counts)), 3), np.int32),
+        np.zeros((count, depth, room_for(max(max(each[:-1]) for each in counts)), 3), np.int32),
+        np.zeros((count, room_for(max(each[-1] for each in counts)), 3), np.int32),
         np.tile(1 + np.arange(depth * width, dtype=np.int32).reshape(depth, width), (count, 1, 1)),
     )
     for tableau, sets in enumerate(found):
@@ -161,20 +148,17 @@ def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Calla
 
 
 def possible_winners(violations: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
-    """(..., candidate): which win under some ranking, by Recursive Constraint Demotion (Tesar and Smolensky 2000)."""
-    can_win, violations = is_candidate.copy(), np.ascontiguousarray(violations)
-    # Those with few violations go first, since they bound many others, which then need no turn of their own.
-    for candidate in np.argsort(violations.sum(-1).reshape(-1, can_win.shape[-1]).sum(0)):
-        if not can_win[..., candidate].any():
-            continue
-        own = violations[..., [candidate], :]
-        is_better, is_worse = violations < own, violations > own
-        can_win &= ~(can_win[..., [candidate]] & is_worse.any(-1) & ~is_better.any(-1))
-        is_rival = can_win & is_better.any(-1)
+    """(tableau, candidate): which win under some ranking, by constraint demotion (Tesar and Smolensky 2000)."""
+    can_win, violations = unbounded(violations, is_candidate), np.ascontiguousarray(violations)
+    [rivals] = np.nonzero(can_win.any(0))
+    others = violations[:, rivals]
+    for candidate in rivals:
+        is_better, is_worse = others < violations[:, [candidate]], others > violations[:, [candidate]]
+        is_rival = can_win[:, rivals] & is_better.any(2)
         while True:
-            may_rank = ~np.any(is_better & is_rival[..., None], axis=-2, keepdims=True)
-            if not (is_beaten := is_rival & np.any(is_worse & may_rank, axis=-1)).any():
+            may_rank = ~np.any(is_better & is_rival[..., None], axis=1, keepdims=True)
+            if not (is_beaten := is_rival & np.any(is_worse & may_rank, axis=2)).any():
                 break
             is_rival &= ~is_beaten
-        can_win[..., candidate] &= ~is_rival.any(-1)
+        can_win[:, candidate] &= ~is_rival.any(1)
     return can_win
