@@ -63,6 +63,9 @@ class Starts(NamedTuple):
         grammar, settings, size = engine.grammar, count_settings(setting), len(self.names)
         points, seeds = self._draw(count, grammar, engine.compiled.data)
         start = np.tile(points, (settings, 1, 1))
+        if grammar.ranks_constraints:  # Any fixed values set the origin, and far from them lies a plateau.
+            is_fixed = (setting.lower == setting.upper) & setting.present
+            start += (np.where(is_fixed, setting.lower, 0).sum(1) / np.maximum(is_fixed.sum(1), 1))[:, None, None]
         start[:, 0] = np.where(np.isnan(setting.start), start[:, 0], setting.start)
         setting = setting._replace(
             start=start.reshape(settings * count, size), seeds=None if priors.convex else np.tile(seeds, (settings, 1))

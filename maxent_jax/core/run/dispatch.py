@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.data.kernels import row, with_row
-from maxent_jax.core.run.placement import Placement, Work, place
+from maxent_jax.core.run.placement import CALL_SECONDS, Placement, Work, place
 from maxent_jax.core.run.programs import run
 from maxent_jax.core.run.threads import run_together
 
@@ -42,6 +42,7 @@ def dispatch(
     progress: Callable[[float], object] = lambda _: None,
     together: int = 1,
     has_large_matrices: bool = False,
+    seconds: float = 0,
 ) -> None:
     """Compute ``function(*static, shared, own, common)`` for each task.
 
@@ -50,7 +51,7 @@ def dispatch(
 
     ``load(tasks, previous)`` gives the call's `own`, with a leading axis of lanes, and its `common`. `previous` is the
     result of the thread's last call, or None. ``store(tasks, is_real, result)`` takes the result, as NumPy arrays with
-    a leading axis of lanes, and returns the progress that it stands for.
+    a leading axis of lanes, and returns the progress that it stands for. One task takes about `seconds`.
     """
     edges = np.arange(placement.lanes + 1) * (tasks // together) // placement.lanes * together
     with jax.enable_x64(True):
@@ -67,7 +68,7 @@ def dispatch(
             yield store(own, begin + turn < end, result)
 
     jobs = [work(thread, device) for thread, device in enumerate(placement.devices)]
-    run_together(jobs, progress, has_large_matrices=has_large_matrices)
+    run_together(jobs, progress, has_large_matrices=has_large_matrices, is_slow=seconds > CALL_SECONDS)
 
 
 def _each_row(function: Callable[..., Any], *arguments: Any) -> list[Array]:
@@ -119,6 +120,7 @@ def map_rows(
         parts.append((index[is_kept], *kept))
         return 0
 
-    dispatch(_each_row, (function, *static), shared, placement, math.ceil(count / used), load=load, store=store)
+    tasks = math.ceil(count / used)
+    dispatch(_each_row, (function, *static), shared, placement, tasks, load=load, store=store, seconds=work.seconds)
     index, *results = map(np.concatenate, zip(*parts, strict=True))
     return [result[np.argsort(index)] for result in results]

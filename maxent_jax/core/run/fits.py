@@ -99,7 +99,7 @@ def solve(
 
     shared, tiles = (data, _effort(grammar, data, aim)), math.ceil(count / tiling.settings) * stretches
     options: Any = {"load": load, "store": store, "progress": progress, "has_large_matrices": width >= 64}
-    dispatch(follow_paths, (grammar, tiling.capacity), shared, placement, tiles, **options)
+    dispatch(follow_paths, (grammar, tiling.capacity), shared, placement, tiles, seconds=work.seconds, **options)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]
 
 

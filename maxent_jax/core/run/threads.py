@@ -44,33 +44,58 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(32, os.cpu_count() or 1), "maxent_jax")
 
 
+def _in_background(call: Callable[[], None]) -> Future[None]:
+    """In a daemon thread. Python would wait for one of the pool's before it exits."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="maxent_jax", daemon=True).start()
+    return future
+
+
 def run_together(
-    jobs: Sequence[Iterator[float]], progress: Callable[[float], object], *, has_large_matrices: bool = False
+    jobs: Sequence[Iterator[float]],
+    progress: Callable[[float], object],
+    *,
+    has_large_matrices: bool = False,
+    is_slow: bool = False,
 ) -> None:
     """Exhaust each job in a thread of its own. A job yields how much it has done after each short piece of work.
 
     An error or Ctrl-C in one thread stops the others at the end of their current piece. To factor large
-    matrices, BLAS would start threads of its own beside these, so it is told not to.
+    matrices, BLAS would start threads of its own beside these, so it is told not to. If a piece `is_slow`, Ctrl-C does not
+    wait for it: it ends in the background, and nothing comes of it.
     """
     stop = threading.Event()
 
     def run(job: Iterator[float]) -> None:
         try:
             while not stop.is_set() and (done := next(job, None)) is not None:
-                progress(done)
+                if not stop.is_set():
+                    progress(done)
         except BaseException:
             stop.set()
             raise
 
-    if len(jobs) == 1:
+    if len(jobs) == 1 and not is_slow:
         return run(jobs[0])
     with _one_blas_thread if has_large_matrices else contextlib.nullcontext():
         others: list[Future[None]] = []
         try:
-            others += (_pool().submit(run, job) for job in jobs[1:])
-            run(jobs[0])
+            if is_slow:
+                others += (_in_background(functools.partial(run, job)) for job in jobs)
+                while wait(others, timeout=0.2).not_done:  # On Windows, Ctrl-C cannot end a wait without a timeout.
+                    pass
+            else:
+                others += (_pool().submit(run, job) for job in jobs[1:])
+                run(jobs[0])
             for other in others:
                 other.result()
         finally:
             stop.set()
-            wait(others)
+            wait(others, timeout=0 if is_slow else None)
