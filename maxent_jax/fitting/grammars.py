@@ -28,7 +28,7 @@ def compile_for(table: Table, grammar: Grammar, **options: Any) -> Compiled:
     def describe(tableau: int) -> str:
         return f"input '{table.inputs.iloc[compiled.row[np.argmax(compiled.tableau == tableau)]]}'"
 
-    data = grammar.planned(compiled.data, describe)
+    data = grammar.planned(compiled.data, table.constraints, describe)
     return compiled if data is compiled.data else replace(compiled, data=data)
 
 

@@ -94,8 +94,11 @@ class Grammar(ABC):
     def cost(self, data: Tableaux) -> Cost:
         """What the likelihood of these tableaux takes."""
 
-    def planned(self, data: Tableaux, describe: Callable[[int], str]) -> Tableaux:
-        """NumPy tableaux with any `plans` that the grammar needs. `describe` names a tableau, should it be refused."""
+    def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
+        """NumPy tableaux with any `plans` that the grammar needs.
+
+        `names` are the constraints', and `describe` names a tableau, should it be refused.
+        """
         return data
 
     def prepared(self, data: Tableaux, present: Array) -> Tableaux:

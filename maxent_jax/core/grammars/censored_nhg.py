@@ -1,6 +1,6 @@
 """Censored Noisy Harmonic Grammar: standard normal noise on each weight, which is then clipped at 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -70,10 +70,11 @@ class CensoredNHG(NoisyGrammar):
     def __post_init__(self) -> None:
         sobol.check_points(self.points)
 
-    def planned(self, data: Tableaux, describe: Callable[[int], str]) -> Tableaux:
-        plans = []
+    def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
+        plans, by_name = [], np.r_[np.argsort(names), len(names) : len(data.scale)].astype(np.int32)
         for violations, is_candidate in data.host_blocks():
-            columns = list_places(tells_apart(violations, is_candidate), least=8)
+            columns = list_places(tells_apart(violations, is_candidate)[:, by_name], least=8)
+            columns = np.where(columns < 0, columns, by_name[columns])
             rivals = unbounded(violations, is_candidate) if is_candidate.shape[1] > FEW_RIVALS else is_candidate
             plans.append((columns, list_places(rivals, least=FEW_RIVALS), np.full(len(columns), self._blocks)))
         return replace(data, plans=tuple(plans))
@@ -110,7 +111,7 @@ class CensoredNHG(NoisyGrammar):
         """One tableau's log probabilities, differentiable in the weights; padding gets -inf.
 
         Beyond two candidates, the error grows like ``exp(|weights - anchor|^2 / 2)``. A plan lists the columns that
-        matter, the rivals that are not bounded, how many blocks of points to use and, once `prepared`, `must_clip`.
+        matter by name, the rivals that are not bounded, how many blocks of points to use and, once `prepared`, `must_clip`.
         """
         weights, violations = prepare(weights, violations, is_candidate)
         anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
@@ -127,7 +128,8 @@ class CensoredNHG(NoisyGrammar):
         # Constraints that separate no candidates must not add noise to the likelihood ratios.
         matters = jnp.any(violations != 0, axis=0)
         weights, anchor = jnp.where(matters, weights, 0), jnp.where(matters, anchor, 0)
-        order = _column_order(violations, anchor)
+        # Columns that changed places from one anchor to the next would make the estimate jump, and stall a fit.
+        order = _column_order(violations, jnp.arange(len(anchor)) if plan else -anchor)
 
         def plan_draws(row: tuple[Array, ...]) -> Proposal:
             differences = _differences(violations, rivals, row[0])
@@ -212,13 +214,13 @@ class CensoredNHG(NoisyGrammar):
         return None
 
 
-def _column_order(violations: Violations, anchor: Weights) -> Array:
+def _column_order(violations: Violations, tie_break: Array) -> Array:
     """Columns from largest to smallest, by keys that ignore the given order of both rows and columns.
 
     The largest get the best Sobol dimensions and padding the last, so neither order nor padding changes a result.
     """
     squares = violations**2
-    return jnp.lexsort((-anchor, matmul(squares.sum(axis=1), violations), -squares.sum(axis=0)))
+    return jnp.lexsort((tie_break, matmul(squares.sum(axis=1), violations), -squares.sum(axis=0)))
 
 
 def _pick(rows: Array, places: Array) -> Array:

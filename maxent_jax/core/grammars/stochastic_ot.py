@@ -1,6 +1,6 @@
 """Stochastic Optimality Theory: standard normal noise on each ranking value, and then strict domination."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,7 +48,7 @@ class StochasticOT(NoisyGrammar):
     has_noisy_weights = True
     ranks_constraints = True
 
-    def planned(self, data: Tableaux, describe: Callable[[int], str]) -> Tableaux:
+    def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
         plans: list[tuple[Any, ...]] = []
         first = 0
         for violations, is_candidate in data.host_blocks():

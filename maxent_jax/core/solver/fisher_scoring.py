@@ -119,7 +119,7 @@ def fisher_scoring(
         noise = allowed * (8 if thins_points else 1) + thins_tableaux * THINNING * jnp.sum(lower < upper)
         refines = search.is_rough & ~((decrease > noise) & jnp.isfinite(decrease) & (search.rounds < MAX_ANCHORS // 2))
         trial = jnp.where(refines & (search.is_fresh | ~jnp.isfinite(decrease)), anchor.weights, step.weights)
-        radius = jnp.where(refines, jnp.maximum(radius, sampling.trust_radius / 8), radius)
+        radius = jnp.where(refines, jnp.maximum(radius, sampling.trust_radius / 4), radius)
         return _Search(
             anchor, last_move, radius, trial, decrease, error, search.rounds + 1, search.is_rough & ~refines, refines
         )
