@@ -15,6 +15,7 @@ SUITES = (
     "shell",
     "reading",
     "noisy",
+    "stochastic_ot",
     "priors",
     "tuning",
     "refits",

@@ -89,6 +89,13 @@ def comparisons(is_small):
         "Custom": (scores(french, priors=[mx.priors.Custom(pooled, strength=s) for s in (0.1, 1)]), None),
         "normal_maxent": (scores(triples, grammar="normal_maxent"), None),
         "censored_nhg, pairs": (fitted(schwa, grammar="censored_nhg", sigma=3), None),
+        "stochastic_ot, pairs": (scores(schwa, grammar="stochastic_ot", starts=2), None),
+        "stochastic_ot": (
+            lambda: mx.predict_probabilities(
+                triples.assign(Frequency=0), [1, 0, 2, -1], grammar="stochastic_ot"
+            ).predictions["Predicted"],
+            1e-10,
+        ),
         # A sampled fit stops within a part of its sampling error.
         "nhg, sampled": (fitted(triples, grammar="nhg", sigma=3, points=256), 0.01),
         "censored_nhg, sampled": (fitted(triples, grammar="censored_nhg", sigma=3, points=4096), 0.05),

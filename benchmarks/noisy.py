@@ -3,7 +3,11 @@
 The SciPy fits minimise the closed form for pairs with L-BFGS-B and check nothing. Their BLAS has one thread.
 """
 
+import os
+import signal
+import subprocess
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -14,6 +18,7 @@ import threadpoolctl
 from scipy import optimize, special, stats
 
 import maxent_jax as mx
+from benchmarks import data
 from benchmarks.timing import in_new_process, peak_megabytes, timed
 
 SIX = ["NoSchwa", "*CCC", "*Clash", "Max", "Dep", "*Cluster"]
@@ -143,13 +148,54 @@ def memory(grammar, points, count):
     print(f"{line}; fitted in {seconds:.1f} s, peak {peak_megabytes():.0f} MB, converged {model.converged}")
 
 
+def shona_script():
+    """Run as a whole process by `whole_scripts`."""
+    model = mx.optimize_weights(data.shona(), sigma=10, grammar="censored_nhg")
+    print(f"Censored Shona: loglik {model.loglik:.2f}, converged {model.converged}", flush=True)
+
+
+def large_tableau():
+    frame, weights = random_tableaux(1, 1000, 6)
+    seconds, _ = timed(partial(mx.predict_probabilities, frame, weights, grammar="censored_nhg"), 1)
+    print(f"censored_nhg, one tableau of 1,000: predicted in {seconds:.1f} s, peak {peak_megabytes():.0f} MB")
+
+
+def first_call(grammar):
+    seconds, _ = timed(partial(mx.optimize_weights, random_tableaux(4, 4, 5)[0], sigma=10, grammar=grammar), 1)
+    print(f"{grammar}, 4 tableaux of 4: first call {seconds:.1f} s")
+
+
+def endless_fits():
+    frame, _ = random_tableaux(10_000, 10, 6)
+    print("started", flush=True)
+    mx.optimize_weights(frame, sigma=10, starts=1000, grammar="censored_nhg", points=256)
+
+
+def whole_scripts():
+    imports, _ = timed(partial(subprocess.check_call, [sys.executable, "-c", "import jax, pandas"]))
+    seconds, _ = timed(partial(in_new_process, "noisy", "shona_script"), 1)
+    print(f"  the script took {seconds:.1f} s, or {seconds / imports:.0f} times the imports, with no cache")
+    command = [sys.executable, "-m", "benchmarks.noisy", "endless_fits"]
+    environment = os.environ | {"MAXENT_JAX_NO_CACHE": "1"}
+    for wait in (3, 15):  # While compiling, and while fitting.
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+            child.stdout.readline()
+            time.sleep(wait)
+            child.send_signal(signal.SIGINT)
+            seconds, status = timed(child.wait, 1)
+        print(f"Ctrl-C {wait} s into a fit: the process ended after {seconds:.1f} s, with status {status}", flush=True)
+
+
 def main():
     warnings.simplefilter("ignore", mx.DivergenceWarning)  # The best unrestricted grammar always clips Dep.
     if len(sys.argv) > 1:
-        return memory(sys.argv[1], *map(int, sys.argv[2:]))
+        return globals()[sys.argv[1]](*(int(word) if word.isdigit() else word for word in sys.argv[2:]))
     # These go first, since on Linux a child's peak memory starts at its parent's.
     for grammar, points in (("nhg", 64), ("censored_nhg", 256)):
-        in_new_process("noisy", grammar, points, 10_000)
+        in_new_process("noisy", "memory", grammar, points, 10_000)
+        in_new_process("noisy", "first_call", grammar)
+    in_new_process("noisy", "large_tableau")
+    whole_scripts()
     with threadpoolctl.threadpool_limits(1):
         censored_schwa()
         nhg_schwa()

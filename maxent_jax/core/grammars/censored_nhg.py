@@ -111,7 +111,8 @@ class CensoredNHG(NoisyGrammar):
         """One tableau's log probabilities, differentiable in the weights; padding gets -inf.
 
         Beyond two candidates, the error grows like ``exp(|weights - anchor|^2 / 2)``. A plan lists the columns that
-        matter by name, the rivals that are not bounded, how many blocks of points to use and, once `prepared`, `must_clip`.
+        matter, in the order of their names; the rivals that are not bounded; how many blocks of points to use; and,
+        once `prepared`, the result of `must_clip`.
         """
         weights, violations = prepare(weights, violations, is_candidate)
         anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
@@ -146,7 +147,7 @@ class CensoredNHG(NoisyGrammar):
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
     def _estimate(self, weights: Weights, anchor: Weights, *constants: Any) -> tuple[Array, Array]:
-        """(3, candidate): log probabilities from counting and from sampling, and the odds on counting; and the Jacobian.
+        """(3, candidate): log probabilities from counting and sampling, and the odds on counting; and the Jacobian.
 
         The points come in blocks, which bounds the memory.
         """
@@ -277,7 +278,7 @@ class _Sums(NamedTuple):
         top = jnp.maximum(before, terms.max(axis=1))
         old, new = jnp.exp(before - top), jnp.exp(terms - top[:, None])
         total = old + new.sum(axis=1)
-        return _Sums(*(top + jnp.log(total)), (old[2] * self.gradient + matmul(score, new[2])) / total[2])
+        return self._make((*(top + jnp.log(total)), (old[2] * self.gradient + matmul(score, new[2])) / total[2]))
 
 
 def create(points: int | None) -> Grammar:

@@ -50,7 +50,8 @@ def _in_background(call: Callable[[], None]) -> Future[None]:
 
     def run() -> None:
         try:
-            future.set_result(call())
+            call()
+            future.set_result(None)
         except BaseException as error:
             future.set_exception(error)
 
@@ -68,8 +69,8 @@ def run_together(
     """Exhaust each job in a thread of its own. A job yields how much it has done after each short piece of work.
 
     An error or Ctrl-C in one thread stops the others at the end of their current piece. To factor large
-    matrices, BLAS would start threads of its own beside these, so it is told not to. If a piece `is_slow`, Ctrl-C does not
-    wait for it: it ends in the background, and nothing comes of it.
+    matrices, BLAS would start threads of its own beside these, so it is told not to. If a piece `is_slow`, Ctrl-C
+    does not wait for it: it ends in the background, and nothing comes of it.
     """
     stop = threading.Event()
 

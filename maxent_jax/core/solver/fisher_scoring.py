@@ -116,7 +116,7 @@ def fisher_scoring(
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
         # Rough rounds end once they are fitting their own noise. A sample of tableaux has some for each weight.
-        noise = allowed * (8 if thins_points else 1) + thins_tableaux * THINNING * jnp.sum(lower < upper)
+        noise = allowed + thins_points * 8 * blur + thins_tableaux * THINNING * jnp.sum(lower < upper)
         refines = search.is_rough & ~((decrease > noise) & jnp.isfinite(decrease) & (search.rounds < MAX_ANCHORS // 2))
         trial = jnp.where(refines & (search.is_fresh | ~jnp.isfinite(decrease)), anchor.weights, step.weights)
         radius = jnp.where(refines, jnp.maximum(radius, sampling.trust_radius / 4), radius)

@@ -27,7 +27,7 @@ class Proposal(NamedTuple):
 
 
 def propose(differences: Rows, is_forced: Bool[Array, "constraint"], weights: Weights) -> Proposal:
-    """From the rivals' violations minus the candidate's, and the result of `must_clip`. Bounded rivals may be left out."""
+    """From the rivals' violations minus the candidate's, and `must_clip`. Bounded rivals may be left out."""
     rows = cones.unit_rows(jnp.where(is_forced[None], 0, differences))
     places = jnp.arange(len(weights))[None]
     last_positive, last = (jnp.where(mask, places, -1).max(axis=1, keepdims=True) for mask in (rows > 0, rows != 0))
@@ -66,7 +66,7 @@ def sample_wins(
         return (leads, value, log_weight + log_total - tilt * value), value
 
     rows, zeros = proposal.rows, jnp.zeros_like(uniforms[0])
-    start = jnp.zeros((len(rows), len(zeros)), rows.dtype), zeros, zeros
+    start: tuple[Array, ...] = jnp.zeros((len(rows), len(zeros)), rows.dtype), zeros, zeros
     columns = jnp.roll(rows.T, 1, axis=0), rows.T, proposal.is_binding.T
     inputs = *columns, weights, log_cdf(-weights), proposal.tilts, proposal.is_forced, uniforms
     (_, _, log_weight), values = lax.scan(step, start, inputs)

@@ -48,7 +48,7 @@ def largest_divisor(count: int, most: int) -> int:
 
 
 def map_candidates(function: Callable[[Any], Any], rows: Any) -> Any:
-    """Apply a function to each row of some arrays. Each call handles every rival, so all at once would take quadratic memory."""
+    """Apply a function to each row of some arrays. Each call handles every rival, so batches bound the memory."""
     if (count := len(jax.tree.leaves(rows)[0])) <= CANDIDATES_AT_ONCE:
         return jax.vmap(function)(rows)
     return lax.map(function, rows, batch_size=largest_divisor(count, CANDIDATES_AT_ONCE))

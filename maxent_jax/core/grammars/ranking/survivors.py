@@ -41,7 +41,7 @@ class Plan(NamedTuple):
 
 
 class _Sets(NamedTuple):
-    """One tableau's sets, each a bit mask of candidates. Its first level is the whole tableau, and its last is final."""
+    """One tableau's sets, each a bit mask of candidates. The first level is the whole, and the last is final."""
 
     levels: list[list[int]]
     steps: dict[int, list[tuple[int, int]]]
@@ -89,7 +89,7 @@ def _find_kinds(violations: np.ndarray) -> tuple[np.ndarray, list[int]]:
 
 
 def _lay_out(sets: _Sets, candidates: np.ndarray, plan: Plan) -> None:
-    """Fill in one tableau's blank plan, apart from its columns and kinds. `candidates` are those that the masks' bits stand for."""
+    """Fill in one tableau's sets and steps. `candidates` are those that the masks' bits stand for."""
     depth, width = plan.levels.shape
     places = {sets.levels[0][0]: (-1, 0, 0)}
     for level, group in [*enumerate(sets.levels[1:-1]), (depth, sets.levels[-1])]:
@@ -115,12 +115,13 @@ def plan_class(violations: np.ndarray, is_candidate: np.ndarray, describe: Calla
         if (sets := _find_sets(orders)) is None:
             raise InputError(
                 f"The tableau of {describe(tableau)} is too large for stochastic_ot: rankings can narrow its "
-                f"{is_candidate[tableau].sum():,} candidates down to more than {MAX_SETS:,} different sets, which is the limit. {cure}"
+                f"{is_candidate[tableau].sum():,} candidates down to more than {MAX_SETS:,} different sets, which is "
+                f"the limit. {cure}"
             )
         if (most := max(most, len(sets.steps))) * count > MAX_TOTAL_SETS:
             raise InputError(
                 f"There are too many large tableaux for stochastic_ot: about {count:,} like that of "
-                f"{describe(tableau)}, with {most:,} sets of candidates, and the limit is {MAX_TOTAL_SETS:,} sets. {cure}"
+                f"{describe(tableau)}, with {most:,} sets of candidates. The limit is {MAX_TOTAL_SETS:,} in all. {cure}"
             )
         found.append(sets)
 
