@@ -8,6 +8,9 @@ import pytest
 from reference import simulate, tableaux
 
 import maxent_jax as mx
+from maxent_jax.core.grammars import censored_nhg
+from maxent_jax.core.run.programs import forget_programs
+from maxent_jax.core.solver import fisher_scoring
 
 PLANTED = np.array([1.6, 0.4, 0.9, 0.2, 1.2])
 POINTS = {"normal_maxent": None, "nhg": 256, "censored_nhg": 8192}
@@ -160,3 +163,29 @@ def test_an_observation_that_nhg_cannot_produce_is_named():
 def test_a_merely_rare_observation_has_a_finite_likelihood(grammar):
     loglik = mx.predict_probabilities(planted(grammar), 40 * PLANTED, **options(grammar)).loglik
     assert -np.inf < loglik < -1000 * TOKENS / 100
+
+
+@pytest.mark.slow
+def test_leaving_out_bounded_rivals_changes_no_probability(monkeypatch):
+    frame = simulate(3, (40,), len(PLANTED), density=1.0)
+    pruned = mx.predict_probabilities(frame, 2 * PLANTED, grammar="censored_nhg").predictions["Predicted"]
+    monkeypatch.setattr(censored_nhg, "FEW_RIVALS", 64)
+    plain = mx.predict_probabilities(frame, 2 * PLANTED, grammar="censored_nhg").predictions["Predicted"]
+    assert plain.min() < 1e-8
+    np.testing.assert_allclose(np.log(pruned), np.log(plain), atol=0.1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("grammar", "points"), [("nhg", 256), ("censored_nhg", 2**15)])
+def test_rough_rounds_leave_no_trace_in_the_result(grammar, points, monkeypatch):
+    frame, chosen = planted(grammar, (4,) * 32, tokens=300), {"grammar": grammar, "points": points, "starts": 1}
+    monkeypatch.setattr(fisher_scoring, "MANY_TABLEAUX", 32)
+    rough = mx.optimize_weights(frame, **chosen)
+    monkeypatch.undo()
+    monkeypatch.setattr(censored_nhg.CensoredNHG, "thinned", lambda *_: None)
+    forget_programs()
+    plain = mx.optimize_weights(frame, **chosen)
+    forget_programs()
+    assert rough.converged
+    assert mx.predict_probabilities(frame, rough).loglik == pytest.approx(rough.loglik, rel=1e-11)
+    np.testing.assert_allclose(rough.weights, plain.weights, atol=0.01)

@@ -127,6 +127,7 @@ def test_the_origin_is_zero_or_the_prior_or_a_fixed_value():
     np.testing.assert_allclose(shifted.weights, schwa_model(10).weights + 50, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", [None, 1e3])
 def test_standard_errors_are_those_of_a_probit(sigma):
     model = mx.optimize_weights(frame_of([np.eye(2)], [300, 100]), sigma=sigma, **OT)
@@ -137,6 +138,7 @@ def test_standard_errors_are_those_of_a_probit(sigma):
     np.testing.assert_allclose(model.outranking(), [[np.nan, 0.25], [0.75, np.nan]], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_categorical_gap_diverges_and_unrelated_groups_are_centred_apart():
     pairs = [np.eye(5)[list(columns)] for columns in ((0, 1), (1, 2), (3, 4))]
     with pytest.warns(mx.DivergenceWarning, match="weights of C0 towards"):
@@ -176,6 +178,7 @@ def test_what_makes_no_sense_for_a_ranking_is_refused():
         mx.core.log_probabilities(PLANTED, mixed(), **OT)
 
 
+@pytest.mark.slow
 def test_cross_validation_comparison_resampling_and_saving(tmp_path):
     search = mx.cross_validate(SCHWA, 2, sigma_values=[3], starts=2, **OT)
     test = SCHWA.assign(Frequency=search.held_out[1])

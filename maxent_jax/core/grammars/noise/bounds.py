@@ -24,8 +24,9 @@ def tightest_bounds(
 
 
 def _each_row(side: Array, update: Callable[[Array, State], State], state: State) -> State:
-    rows = jnp.argsort(side == 0).astype(jnp.int32)
-    return lax.fori_loop(0, jnp.sum(side != 0), lambda index, state: update(rows[index], state), state)
+    # The nth row that counts is the number of rows by which no more than n have been seen. Sorting would be slower.
+    seen = jnp.cumsum(side != 0, dtype=jnp.int32)
+    return lax.fori_loop(0, seen[-1], lambda n, state: update(jnp.sum(seen <= n, dtype=jnp.int32), state), state)
 
 
 def _forward(values: Array, slope: Array, side: Array) -> tuple[tuple[Array, Array], State]:

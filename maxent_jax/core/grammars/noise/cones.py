@@ -4,6 +4,8 @@ Both questions are non-negative least squares problems (Lawson and Hanson 1974, 
 differentiated, and a row of zeros stands for no inequality.
 """
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -37,6 +39,13 @@ def solve_positive(matrix: Array, vector: Array) -> Array:
     return lax.fori_loop(0, len(vector), eliminate, jnp.column_stack([matrix + ridge, vector]))[:, -1]
 
 
+def _gram(rows: Rows) -> Array:
+    """``rows @ rows.T``. A batch of tiny products is several times faster when written out."""
+    if rows.shape[1] > 12:
+        return matmul(rows, rows.T)
+    return functools.reduce(jnp.add, (column[:, None] * column[None] for column in rows.T))
+
+
 def nonnegative_fit(rows: Rows, target: Float[Array, "constraint"]) -> Float[Array, "row"]:
     """The coefficients ``c >= 0`` that bring ``c @ rows`` closest to the target, by the active set method."""
     count, width = rows.shape
@@ -48,12 +57,12 @@ def nonnegative_fit(rows: Rows, target: Float[Array, "constraint"]) -> Float[Arr
         index, value, may_add, _, steps = state
         used = value > 0
         gain = matmul(rows, target - matmul(value, rows[index]))
-        gain = jnp.where(jnp.any((jnp.arange(count)[:, None] == index[None]) & used[None], axis=1), 0, gain)
+        gain = gain.at[jnp.where(used, index, count)].set(0, mode="drop")
         done = may_add & ((gain.max() <= tolerance) | used.all())
         enters = may_add & ~done & (jnp.arange(slots) == jnp.argmin(used))
         index, used = jnp.where(enters, jnp.argmax(gain).astype(index.dtype), index), used | enters
         basis = jnp.where(used[:, None], rows[index], 0)
-        best = solve_positive(matmul(basis, basis.T) + jnp.diag(~used), matmul(basis, target))
+        best = solve_positive(_gram(basis) + jnp.diag(~used), matmul(basis, target))
         # Head for the unconstrained answer, and drop the first row whose coefficient reaches 0 on the way.
         room = jnp.where(used & (best < 0), value / (value - best), 2)
         moved = jnp.where(room == jnp.minimum(room.min(), 1), 0, value + jnp.minimum(room.min(), 1) * (best - value))
