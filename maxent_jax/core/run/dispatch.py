@@ -1,6 +1,7 @@
 """The one dispatch loop: deal tasks to lanes, threads and devices, and run them in float64, a short call at a time."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ def dispatch(
     result of the thread's last call, or None. ``store(tasks, is_real, result)`` takes the result, as NumPy arrays with
     a leading axis of lanes, and returns the progress that it stands for. One task takes about `seconds`.
     """
+    is_slow = seconds > CALL_SECONDS
     edges = np.arange(placement.lanes + 1) * (tasks // together) // placement.lanes * together
     with jax.enable_x64(True):
         copies = {device: jax.device_put(shared, device) for device in set(placement.devices)}
@@ -64,11 +66,17 @@ def dispatch(
             own = (begin + turn) % tasks
             arguments = copies[device], *load(own, result)
             with jax.enable_x64(True):
-                result = jax.tree.map(np.asarray, run(_lanes, (function, *static), arguments, device))
+                result = run(_lanes, (function, *static), arguments, device)
+            # Waiting inside JAX could not be interrupted. Each pause is a small share of the time spent so far.
+            began = time.perf_counter()
+            while is_slow and not all(leaf.is_ready() for leaf in jax.tree.leaves(result)):
+                time.sleep(min(0.1, 1e-3 + (time.perf_counter() - began) / 50))
+                yield 0
+            result = jax.tree.map(np.asarray, result)
             yield store(own, begin + turn < end, result)
 
     jobs = [work(thread, device) for thread, device in enumerate(placement.devices)]
-    run_together(jobs, progress, has_large_matrices=has_large_matrices, is_slow=seconds > CALL_SECONDS)
+    run_together(jobs, progress, has_large_matrices=has_large_matrices, is_slow=is_slow)
 
 
 def _each_row(function: Callable[..., Any], *arguments: Any) -> list[Array]:

@@ -44,21 +44,6 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(32, os.cpu_count() or 1), "maxent_jax")
 
 
-def _in_background(call: Callable[[], None]) -> Future[None]:
-    """In a daemon thread. Python would wait for one of the pool's before it exits."""
-    future: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            call()
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="maxent_jax", daemon=True).start()
-    return future
-
-
 def run_together(
     jobs: Sequence[Iterator[float]],
     progress: Callable[[float], object],
@@ -89,7 +74,7 @@ def run_together(
         others: list[Future[None]] = []
         try:
             if is_slow:
-                others += (_in_background(functools.partial(run, job)) for job in jobs)
+                others += (_pool().submit(run, job) for job in jobs)
                 while wait(others, timeout=0.2).not_done:  # On Windows, Ctrl-C cannot end a wait without a timeout.
                     pass
             else:
