@@ -20,6 +20,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
+    "sparse",
     "maxent_ot",
 )
 

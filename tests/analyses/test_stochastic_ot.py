@@ -240,3 +240,15 @@ def test_an_absent_constraint_is_a_dropped_column():
 def test_a_gradual_learner_nears_the_planted_values():
     learning = mx.learn(planted(), optax.sgd(0.2), steps=300, batch_size=200, **OT)
     np.testing.assert_allclose(np.asarray(learning.weights)[0, -1], PLANTED, atol=0.15)
+
+
+@pytest.mark.slow
+def test_a_slope_moves_a_ranking_value():
+    ages = np.array([-1, 0, 2])
+    p = special.ndtr((1 + 0.5 * ages) / np.sqrt(2))
+    frame = frame_of([[[0, 1], [1, 0], [1, 1]]] * 3, 1000 * np.c_[p, 1 - p, 0 * p]).assign(Age=np.repeat(ages, 3))
+    model = mx.optimize_weights(frame, slopes={"Age": ["C0"]}, starts=2, **OT)
+    np.testing.assert_allclose(model.weights[["C0", "C1", "C0:Age"]], [0.5, -0.5, 0.5], atol=1e-5)
+    assert model.k == model.rank == 2
+    assert model.std_errors.notna().all()
+    assert list(model.outranking().index) == ["C0", "C1"]

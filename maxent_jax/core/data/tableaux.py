@@ -6,7 +6,7 @@ candidates run along whole vectors. Counts and log probabilities are vectors wit
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,18 @@ from jax import Array
 from maxent_jax.core.data.kernels import sum_candidates
 from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.parses import Parses
+
+
+class Slopes(NamedTuple):
+    """For a grammar with noise on each weight: the parameters that only move another's weight, and add no noise."""
+
+    places: Array  # (slope,)
+    parents: Array  # (slope,)
+    covariates: Array  # (slope, slot)
+
+    def move(self, weights: Array, covariates: Array) -> Array:
+        """Weights (vector, constraint) as a tableau with these covariates (slope,) has them."""
+        return weights.at[:, self.parents].add(weights[:, self.places] * covariates[None])
 
 
 @jax.tree_util.register_dataclass
@@ -34,16 +46,23 @@ class Tableaux:
     """Which slots are parses of one output, if there is hidden structure."""
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
+    slopes: Slopes | None = None
     plans: tuple[tuple[Any, ...], ...] | None = None
     """For each size class, arrays (tableau, ...) that a grammar has worked out from the violations beforehand."""
 
     def host_blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each size class's dense violations (tableau, candidate, constraint) and its mask, in NumPy."""
+        """Each size class's dense violations (tableau, candidate, constraint) and mask, in NumPy. Slopes have none."""
         violations: Any = self.violations
+        matrix = violations.matrix * ~self.is_slope[:, None]
         ends = np.cumsum([c * t for c, t in self.classes])[:-1]
-        parts = np.split(violations.matrix, ends, axis=1), np.split(np.asarray(self.is_candidate), ends)
-        for matrix, mask, shape in zip(*parts, self.classes, strict=True):
-            yield matrix.reshape(-1, *shape).T, mask.reshape(shape).T
+        parts = np.split(matrix, ends, axis=1), np.split(np.asarray(self.is_candidate), ends)
+        for block, mask, shape in zip(*parts, self.classes, strict=True):
+            yield block.reshape(-1, *shape).T, mask.reshape(shape).T
+
+    @property
+    def is_slope(self) -> np.ndarray:
+        """(constraint,), on the host."""
+        return np.isin(np.arange(len(self.scale)), [] if self.slopes is None else self.slopes.places)
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

@@ -67,11 +67,10 @@ def dispatch(
             arguments = copies[device], *load(own, result)
             with jax.enable_x64(True):
                 result = run(_lanes, (function, *static), arguments, device)
-            # Waiting inside JAX could not be interrupted. Each pause is a small share of the time spent so far.
+            # A thread left behind by Ctrl-C must not be waiting inside JAX when Python exits, or the process aborts.
             began = time.perf_counter()
             while is_slow and not all(leaf.is_ready() for leaf in jax.tree.leaves(result)):
                 time.sleep(min(0.1, 1e-3 + (time.perf_counter() - began) / 50))
-                yield 0
             result = jax.tree.map(np.asarray, result)
             yield store(own, begin + turn < end, result)
 

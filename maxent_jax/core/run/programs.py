@@ -5,6 +5,7 @@ others. The engine's own code is identified by its source, so that a later run n
 enters only as a `fingerprint` among those arguments.
 """
 
+import atexit
 import contextlib
 import functools
 import pickle
@@ -77,6 +78,14 @@ def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[
         return jax.block_until_ready(program.executable(*leaves))
 
 
+@atexit.register
+def _finish_compiling() -> None:
+    """Ctrl-C can leave a thread in the compiler, and Python would abort if that returned while it was shutting down."""
+    for lock in list(_compiling.values()):
+        if lock.acquire(timeout=10):
+            lock.release()
+
+
 def forget_programs() -> None:
     """Drop those in memory."""
     with _lookup:
@@ -112,7 +121,7 @@ def compiler_options(platform: str) -> dict[str, Any]:
 
 
 def _lower(function: Callable[..., Any], shapes: Any, device: Any) -> Any:
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
     examples = [jax.ShapeDtypeStruct(shape, dtype, sharding=sharding) for shape, dtype in shapes]
     with jax.default_device(device):
         return jax.jit(function).trace(*examples).lower()

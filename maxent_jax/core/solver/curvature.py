@@ -11,6 +11,10 @@ from maxent_jax.core.data.kernels import product
 class Factor(Protocol):
     """A curvature plus a prior's, restricted to the free parameters and made ready to solve with."""
 
+    @property
+    def accuracy(self) -> float:
+        """The relative error of a solution, apart from rounding."""
+
     def solve(self, vectors: Array) -> Array:
         """For (vector, parameter) that are 0 on the held parameters: the solutions, also 0 there.
 
@@ -40,6 +44,10 @@ class Cholesky(NamedTuple):
 
     upper: Array  # (parameter, parameter); XLA would copy the lower factor for every solve
 
+    @property
+    def accuracy(self) -> float:
+        return 0.0
+
     def solve(self, vectors: Array) -> Array:
         half = lax.linalg.triangular_solve(self.upper, vectors.T, left_side=True, transpose_a=True)
         return lax.linalg.triangular_solve(self.upper, half, left_side=True).T
@@ -63,12 +71,6 @@ class DenseCurvature(NamedTuple):
 
     def to_matrix(self) -> Array:
         return self.matrix
-
-
-def no_curvature(like: Array) -> tuple[Curvature, Factor]:
-    """Placeholders of the right shapes, for a loop to start from."""
-    square = jnp.zeros((len(like), len(like)), like.dtype)
-    return DenseCurvature(square, jnp.zeros_like(like)), Cholesky(square)
 
 
 def multiply_added(added: Array, vectors: Array) -> Array:

@@ -63,7 +63,7 @@ def _choose(
         for rows in _alike(totals > 0, present, lower, upper):
             bounds = lower[rows[0]], upper[rows[0]]
             conflicts = find_conflicts(compiled, np.flatnonzero(totals[rows[0]]), present[rows[0]])
-            shifts = spanning(shift_ridges(conflicts, np.flatnonzero(np.less(*bounds))), weights.shape[1])
+            shifts = spanning(shift_ridges(compiled, conflicts, np.flatnonzero(np.less(*bounds))), weights.shape[1])
             for row in rows[is_sound[rows]]:
                 weights[row] = least_norm(weights[row], shifts, *bounds)
                 fit = weights[row], counts[row], present[row]

@@ -86,15 +86,16 @@ def _ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[
     return ridges
 
 
-def shift_ridges(conflicts: np.ndarray, columns: np.ndarray) -> list[Ridge]:
+def shift_ridges(compiled: Compiled, conflicts: np.ndarray, columns: np.ndarray) -> list[Ridge]:
     """Those of ranking values: a shift of each group that nothing ties to a fixed value."""
+    columns = columns[~compiled.data.is_slope[columns]]
     return [Ridge(group, np.full((len(group), 1), len(group) ** -0.5)) for group in floating_groups(conflicts, columns)]
 
 
 def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
     """The ways in which weights can move and change no probability. Clipping tells apart all that ever matter."""
     if grammar.ranks_constraints:
-        return shift_ridges(find_conflicts(compiled, slots), columns)
+        return shift_ridges(compiled, find_conflicts(compiled, slots), columns)
     ridges = find_ridges(compiled, slots, columns)
     return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
 

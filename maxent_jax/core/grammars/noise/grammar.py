@@ -65,10 +65,14 @@ class NoisyGrammar(Grammar):
 
     def log_probabilities(self, weights: Array, data: Tableaux, context: Context) -> Array:
         assert isinstance(data.violations, Dense)
-        anchor, plans = lax.stop_gradient(context.anchor), iter(_plans(data))
+        vectors, present = jnp.stack([weights, lax.stop_gradient(context.anchor)]), context.present
+        slopes, plans = data.slopes if self.has_noisy_weights else None, iter(_plans(data))
+        if slopes is not None:
+            present = present.at[slopes.places].set(0)
 
-        def one(violations: Array, mask: Array, *plan: Array) -> Array:
-            return self.tableau_log_probabilities(weights, violations, mask, anchor, context.seed, *plan)
+        def one(violations: Array, mask: Array, covariates: Array, *plan: Array) -> Array:
+            own, anchor = vectors if slopes is None else slopes.move(vectors, covariates[0])
+            return self.tableau_log_probabilities(own, violations, mask, anchor, context.seed, *plan)
 
         def unless_padding(batch: tuple[Array, ...]) -> Array:
             violations, mask, *_ = batch
@@ -76,7 +80,7 @@ class NoisyGrammar(Grammar):
             work = one if mask.ndim == 1 else jax.vmap(one)
             return lax.cond(jnp.any(mask.sum(-1) > 1), work, lambda *_: certain, *batch)
 
-        def size_class(violations: Array, mask: Array) -> Array:
+        def size_class(violations: Array, mask: Array, covariates: Array) -> Array:
             constraints, candidates, tableaux = violations.shape
             plan = next(plans)
             room = WORKSPACE // self.workspace(candidates, constraints, *plan)
@@ -85,10 +89,11 @@ class NoisyGrammar(Grammar):
             else:  # An exact likelihood must also have room for its Hessian.
                 room //= 1 + constraints
                 if room >= tableaux:
-                    return jax.vmap(one)(violations.T, mask.T, *plan).T
+                    return jax.vmap(one)(violations.T, mask.T, covariates.T, *plan).T
             batch = largest_divisor(tableaux, room)
             shape = (tableaux,) if batch == 1 else (tableaux // batch, batch)
-            batches = tuple(part.reshape(*shape, *part.shape[1:]) for part in (violations.T, mask.T, *plan))
+            batches = tuple(x.reshape(*shape, *x.shape[1:]) for x in (violations.T, mask.T, covariates.T, *plan))
             return lax.map(jax.checkpoint(unless_padding), batches).reshape(tableaux, candidates).T
 
-        return data.map_blocks(size_class, data.violations.matrix * context.present[:, None], data.is_candidate)
+        covariates = jnp.zeros((1, len(data.is_candidate))) if slopes is None else slopes.covariates
+        return data.map_blocks(size_class, data.violations.matrix * present[:, None], data.is_candidate, covariates)
