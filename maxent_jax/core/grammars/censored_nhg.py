@@ -262,7 +262,7 @@ def _count(
     share = 1 / matmul(jnp.ones_like(best[:, 0]), best)
     log_ratio, score = _reweigh(weights, anchor, values)
     mass = share * jnp.exp(log_ratio)
-    return matmul(best, share), jnp.column_stack([matmul(best, (score * mass[None]).T), matmul(best, mass)])
+    return matmul(best, share), jnp.column_stack([matmul(best * mass[None], score.T), matmul(best, mass)])
 
 
 class _Sums(NamedTuple):

@@ -82,8 +82,8 @@ def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[
 def _finish_compiling() -> None:
     """Ctrl-C can leave a thread in the compiler, and Python would abort if that returned while it was shutting down."""
     for lock in list(_compiling.values()):
-        if lock.acquire(timeout=10):
-            lock.release()
+        with lock:
+            pass
 
 
 def forget_programs() -> None:
