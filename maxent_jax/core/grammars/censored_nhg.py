@@ -278,7 +278,8 @@ class _Sums(NamedTuple):
         top = jnp.maximum(before, terms.max(axis=1))
         old, new = jnp.exp(before - top), jnp.exp(terms - top[:, None])
         total = old + new.sum(axis=1)
-        return self._make((*(top + jnp.log(total)), (old[2] * self.gradient + matmul(score, new[2])) / total[2]))
+        shares, squares, log_p = top + jnp.log(total)
+        return _Sums(shares, squares, log_p, (old[2] * self.gradient + matmul(score, new[2])) / total[2])
 
 
 def create(points: int | None) -> Grammar:
