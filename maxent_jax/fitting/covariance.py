@@ -106,6 +106,22 @@ class Covariance:
         return [members[group] for group in groups.values()], nullity
 
 
+def centred(curvature: BlockCurvature, added: np.ndarray, is_free: np.ndarray, groups: list[np.ndarray]) -> Covariance:
+    """For weights less the mean of their group, where each group is a mask. There must be no copies."""
+
+    def means(groups: list[np.ndarray]) -> np.ndarray:
+        return np.sum([np.outer(group, group) / max(group.sum(), 1) for group in groups], axis=0)
+
+    prior = added if added.ndim == 2 else np.diag(added)
+    # Where no prior holds a group in place, any curvature will do for its mean, since centring takes it out again.
+    pins = means(groups) * ~(means(groups) @ prior).any(1) * np.diagonal(curvature[0]).max()
+    covariance = Covariance(curvature, prior + pins, is_free)
+    unit, is_known = np.where(is_free, covariance.unit, 1), np.isfinite(covariance.std_errors())
+    centring = np.eye(len(unit)) - means([group & is_known for group in groups]) * unit / unit[:, None]
+    covariance.core = centring @ covariance.core @ centring.T
+    return covariance
+
+
 def without_copies(matrix: np.ndarray) -> BlockCurvature:
     """A dense matrix in the same form."""
     return BlockCurvature._make((matrix, np.zeros((0, 0, len(matrix))), np.zeros((0, 0, 0)), None))

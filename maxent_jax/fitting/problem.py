@@ -22,7 +22,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
 from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
-from maxent_jax.fitting.grammars import choose_grammar
+from maxent_jax.fitting.grammars import choose_grammar, compile_for
 from maxent_jax.fitting.identification.choice import choose_optima
 from maxent_jax.fitting.names import is_named, per_constraint
 from maxent_jax.fitting.options import FitOptions
@@ -31,7 +31,7 @@ from maxent_jax.fitting.progress import Progress
 from maxent_jax.fitting.starts import Starts
 from maxent_jax.fitting.terms import choose_terms
 from maxent_jax.fitting.winners import refuse_impossible
-from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.compile import Compiled
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.terms import with_terms
 
@@ -82,7 +82,7 @@ class Problem:
             if np.isinf(fixed).any():
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
-        compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
+        compiled = compile_for(table, grammar, observed_only=True)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
         require_memory(fit_work(grammar, compiled.data).bytes, what, cure)

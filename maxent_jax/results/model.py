@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.grammars import grammar_named
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
 from maxent_jax.files.models import write_model
@@ -86,8 +87,13 @@ class Model(Reported, Sampled):
 
     @property
     def k(self) -> int:
-        """The number of constraints that were free to vary."""
-        return int(np.sum(self.lower < self.upper))
+        """The number of constraints that were free to vary; one less for ranking values, unless one is fixed."""
+        is_free, is_slope = self.lower < self.upper, self._constraints.isin(self._slope_names)
+        return int(grammar_named(self.grammar).count_parameters(is_free, is_free | ~is_slope))
+
+    @property
+    def _slope_names(self) -> list[str]:
+        return [term.names[0] for term in self.terms if term.values is None]
 
     @property
     def rank(self) -> int:
@@ -118,6 +124,17 @@ class Model(Reported, Sampled):
         columns["upper"] = np.minimum(weights + margin, self.upper)
         return pd.DataFrame(columns | {"note": self.uncertainty.notes})
 
+    def outranking(self) -> pd.DataFrame:
+        """Under Stochastic OT, the probability that each row's constraint outranks each column's in an evaluation."""
+        from scipy.special import ndtr
+
+        if not grammar_named(self.grammar).ranks_constraints:
+            raise InputError(f"{self.grammar} weighs constraints, and ranks none. Fit with grammar='stochastic_ot'.")
+        ranked = self.weights.drop(self._slope_names)
+        values, names = ranked.to_numpy(), ranked.index
+        p = np.where(np.eye(len(values)), np.nan, ndtr((values[:, None] - values) / np.sqrt(2)))
+        return pd.DataFrame(p, names, names.rename("outranks"))
+
     def summary(self, level: float = 0.95) -> Report:
         """The weights with standard errors and intervals, the fit, and whatever needs care in reading them."""
         notes = [f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."]
@@ -129,7 +146,9 @@ class Model(Reported, Sampled):
         for term in self.terms if self.indexed_prior is not None else ():
             is_flat |= {} if term.values is None else dict.fromkeys(term.names, False)
         for group in self.uncertainty.ridges:
-            if len(group) > 1:
+            if len(group) > 1 and grammar_named(self.grammar).ranks_constraints:
+                notes.append(f"Only differences among {listed(group, 60)} matter: errors are measured from their mean.")
+            elif len(group) > 1:
                 flat = [name for name in group if is_flat[name]]
                 choice = "of the weights that fit equally well, these are the least" if flat else "the prior decides"
                 if flat and len(flat) < len(group):

@@ -4,12 +4,13 @@ A size class of T tableaux with up to C candidates takes C * T slots, candidate 
 candidates run along whole vectors. Counts and log probabilities are vectors with one entry a slot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from maxent_jax.core.data.kernels import sum_candidates
@@ -46,6 +47,22 @@ class Tableaux:
     classes: tuple[tuple[int, int], ...] = field(metadata={"static": True})
     """(candidates, tableaux) of each size class."""
     slopes: Slopes | None = None
+    plans: tuple[tuple[Any, ...], ...] | None = None
+    """For each size class, arrays (tableau, ...) that a grammar has worked out from the violations beforehand."""
+
+    def host_blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each size class's dense violations (tableau, candidate, constraint) and mask, in NumPy. Slopes have none."""
+        violations: Any = self.violations
+        matrix = violations.matrix * ~self.is_slope[:, None]
+        ends = np.cumsum([c * t for c, t in self.classes])[:-1]
+        parts = np.split(matrix, ends, axis=1), np.split(np.asarray(self.is_candidate), ends)
+        for block, mask, shape in zip(*parts, self.classes, strict=True):
+            yield block.reshape(-1, *shape).T, mask.reshape(shape).T
+
+    @property
+    def is_slope(self) -> np.ndarray:
+        """(constraint,), on the host."""
+        return np.isin(np.arange(len(self.scale)), [] if self.slopes is None else self.slopes.places)
 
     def blocks(self, values: Array) -> list[Array]:
         """Split a last axis of slots into one (..., candidate, tableau) array a size class."""

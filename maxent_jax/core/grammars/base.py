@@ -62,6 +62,8 @@ class Grammar(ABC):
     """Whether weights that give the same differences in harmony give the same probabilities."""
     has_noisy_weights: ClassVar[bool]
     """Whether each constraint brings noise of its own, so that one at weight 0 is not the same as none."""
+    ranks_constraints: ClassVar[bool]
+    """Whether the weights are ranking values: of either sign, and with only their differences mattering."""
     reads_tableaux: ClassVar[bool]
     """Whether it reads each tableau's violations, and so needs them dense. If not, it sees only harmonies."""
 
@@ -92,6 +94,26 @@ class Grammar(ABC):
     def cost(self, data: Tableaux) -> Cost:
         """What the likelihood of these tableaux takes."""
 
+    def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
+        """NumPy tableaux with any `plans` that the grammar needs.
+
+        `names` are the constraints', and `describe` names a tableau, should it be refused.
+        """
+        return data
+
+    def prepared(self, data: Tableaux, present: Array) -> Tableaux:
+        """Within a program: the tableaux with whatever the rounds of one sampled fit can share added to their plans."""
+        return data
+
+    def thinned(self, data: Tableaux, is_rough: Array) -> Tableaux | None:
+        """Tableaux that get an eighth of the points if `is_rough`; None if the grammar cannot do that."""
+        return None
+
+    def count_parameters(self, is_free: np.ndarray, present: np.ndarray | bool = True) -> np.ndarray:
+        """The k of information criteria, from masks (..., constraint). Ranking values spend one on their origin."""
+        free = np.sum(is_free & present, axis=-1)
+        return free - (self.ranks_constraints & (free > 0) & ~np.any(~is_free & present, axis=-1))
+
     def pool_parses(self, log_p: Array, data: Tableaux) -> Array:
         """Each output's log probability, on the slot of its first parse; minus infinity on its other slots."""
         if data.parses is None:
@@ -119,6 +141,10 @@ class Grammar(ABC):
         """Whether the probabilities are estimates, smooth only near `Context.anchor`."""
         return self.sampling(data) is not None
 
+    def has_hessian(self, data: Tableaux) -> bool:
+        """If not, the Fisher information stands in. A sampled estimate has kinks, so its Hessian is a poor guide."""
+        return not self.is_sampled(data)
+
     def scale(self, data: Tableaux) -> Array:
         """(constraint,): the inverse of a change in weight that changes probabilities noticeably."""
         # Noise on the weights sets their scale, whatever the violations are; and a slope's is its largest covariate.
@@ -145,7 +171,7 @@ class Grammar(ABC):
 
     def curvature(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
         """The Hessian of minus the log likelihood."""
-        if self.is_sampled(data):  # An estimate has kinks, so its own Hessian is a poor guide.
+        if not self.has_hessian(data):
             matrix = self.information(weights, counts, data, context)
         else:
             matrix = -jax.hessian(lambda w: weigh(counts, self.log_outputs(w, data, context)))(weights)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.fitting.identification.rankings import find_conflicts, floating_groups
 from maxent_jax.tableaux.compile import Compiled
 from maxent_jax.tableaux.observed import observed_tableaux
 
@@ -97,8 +98,16 @@ def _ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[
     return ridges
 
 
+def shift_ridges(compiled: Compiled, conflicts: np.ndarray, columns: np.ndarray) -> list[Ridge]:
+    """Those of ranking values: a shift of each group that nothing ties to a fixed value."""
+    columns = columns[~compiled.data.is_slope[columns]]
+    return [Ridge(group, np.full((len(group), 1), len(group) ** -0.5)) for group in floating_groups(conflicts, columns)]
+
+
 def grammar_ridges(compiled: Compiled, grammar: Grammar, slots: np.ndarray, columns: np.ndarray) -> list[Ridge]:
-    """Those of `find_ridges` that change no probability. Clipping tells apart all weights that ever matter."""
+    """The ways in which weights can move and change no probability. Clipping tells apart all that ever matter."""
+    if grammar.ranks_constraints:
+        return shift_ridges(compiled, find_conflicts(compiled, slots), columns)
     ridges = find_ridges(compiled, slots, columns)
     return ridges if grammar.follows_harmony else [ridge for ridge in ridges if len(ridge.columns) == 1]
 
