@@ -7,9 +7,9 @@ import pandas as pd
 
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.run.memory import require_memory
-from maxent_jax.fitting.grammars import log_probabilities
+from maxent_jax.fitting.grammars import compile_for, log_probabilities
 from maxent_jax.fitting.problem import Problem
-from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.compile import Compiled
 
 
 class Candidates(NamedTuple):
@@ -21,7 +21,7 @@ class Candidates(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Candidates":
         """The problem's own arrays may lack the tableaux without observations, so they are compiled again."""
-        return cls(compile_tableaux(problem.table, by_tableau=problem.grammar.reads_tableaux), problem.grammar)
+        return cls(compile_for(problem.table, problem.grammar), problem.grammar)
 
     @property
     def labels(self) -> pd.DataFrame:
