@@ -57,7 +57,8 @@ def tune_prior(
         on the covariance. "mu_factor" multiplies the whole of mu, and so tunes the strength of a bias.
     groups
         Tune one value for each group of constraints, as in ``{"faith": ["Max", "Dep"], ...}``, or for ``"each"``
-        constraint. Constraints in no group keep the prior's values.
+        constraint. Constraints in no group keep the prior's values. By default, `indexed` copies that have no
+        `indexed_prior` get one spread, and the general constraints another.
     limits
         The lowest and highest spread, or such pairs by parameter. By default 0.1 to 1,000; -20 to 20 for mu, and
         0.01 to 100 for mu_factor.

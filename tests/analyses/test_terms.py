@@ -198,3 +198,17 @@ def test_the_shell(tmp_path, monkeypatch, capsys):
 def test_bad_input(change, options, message):
     with pytest.raises(mx.InputError, match=message):
         mx.optimize_weights(study(4).assign(**change), labels=["Word", "Speaker", "Age"], sigma=1, **options)
+
+
+def test_the_copies_spread_is_tuned_apart_from_the_general_one():
+    frame, options = study(40), {"indexed": {"Word": ["C1"]}, "labels": ["Speaker", "Age"]}
+    tuned = mx.tune_prior(frame, limits=(0.01, 100), **options)
+    general, copies = tuned.parameters.loc[["sigma (general)", "sigma (copies)"], "value"]
+    assert copies < general / 3  # The words were simulated alike.
+
+    def score(general, copies):
+        apart = {"sigma_values": [general], "indexed_prior": Gaussian(sigma=copies), "folds": tuned.held_out}
+        return mx.cross_validate(frame, **apart, **options).fold_scores.to_numpy().mean()
+
+    assert score(general, copies) == approx(tuned.score, abs=1e-3)
+    assert max(score(general, 3 * copies), score(general / 3, copies), score(copies, copies)) < tuned.score

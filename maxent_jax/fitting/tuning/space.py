@@ -74,6 +74,10 @@ class Space:
                     "Give the bias, as in Gaussian(mu={'Max': 2, 'Dep': 1})."
                 )
             groups = {} if is_factor else members
+            has_copies = table.copies is not None and problem.options.indexed_prior is None
+            if has_copies and not members and _kind(name) in ("sigma", "scale") and not isinstance(bound, Custom):
+                is_copy = np.arange(len(table.constraints)) >= table.slopes.stop
+                groups = {"general": ~is_copy, "copies": is_copy}
             masks = groups
             if _kind(name) == "mu" and not groups and own.ndim and not isinstance(bound, Custom):
                 masks = {"": np.ones(len(own), bool)}
