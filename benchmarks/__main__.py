@@ -21,7 +21,6 @@ SUITES = (
     "refits",
     "hidden",
     "experiments",
-    "indexed",
     "sparse",
     "maxent_ot",
 )
