@@ -1,0 +1,1 @@
+"""Random effects, between the user's columns and `core.mixed`."""

@@ -1,0 +1,140 @@
+"""Check the option `random` against a table, and lay its offsets out for the solver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from maxent_jax.core.mixed.design import Design, Layout
+from maxent_jax.core.mixed.grammar import Marginal
+from maxent_jax.core.run.memory import require_memory
+from maxent_jax.core.run.placement import fit_work
+from maxent_jax.errors import InputError
+from maxent_jax.fitting.identification.redundancy import contrasts, dense
+from maxent_jax.fitting.names import position
+from maxent_jax.tableaux.cells import label_codes
+from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.tableaux.shapes import round_up
+from maxent_jax.tableaux.table import Table
+
+
+class Grouping(NamedTuple):
+    """A column whose values have offsets."""
+
+    column: str
+    constraints: list[int]
+    level: np.ndarray
+    """(row,): the number of each row's value."""
+
+    @property
+    def levels(self) -> int:
+        return int(self.level.max()) + 1
+
+
+def tableau_levels(table: Table, column: str) -> np.ndarray:
+    """(row,): number the values of a column that must have one for each tableau."""
+    labels = table.complete_label(column)
+    level = label_codes(labels)
+    first = np.unique(table.tableau, return_index=True)[1][table.tableau]
+    if (differs := level != level[first]).any():
+        row = int(differs.argmax())
+        raise InputError(
+            f"Column '{column}' varies inside the tableau of '{table.inputs.iloc[row]}', where it is both "
+            f"'{labels.iloc[first[row]]}' and '{labels.iloc[row]}'. Give each tableau one value."
+        )
+    return level
+
+
+def find_groupings(table: Table, random: Mapping[str, Sequence[str]]) -> list[Grouping]:
+    """One for each column that `random` names."""
+    groupings = []
+    for column, names in random.items():
+        constraints = [position(table, name, f"random for '{column}'") for name in names]
+        if len(set(constraints)) < len(constraints):
+            raise InputError(f"random names a constraint twice for '{column}'. List each once.")
+        level = tableau_levels(table, column)
+        if not np.ptp(level[table.frequencies > 0]):
+            raise InputError(
+                f"Column '{column}' has only one value with observations, so nothing shows how its values vary. "
+                "Leave it out of random."
+            )
+        groupings.append(Grouping(column, constraints, level))
+    return groupings
+
+
+@dataclass(frozen=True)
+class RandomEffects:
+    """The offsets of one problem."""
+
+    compiled: Compiled
+    groupings: list[Grouping]
+    design: Design
+    """Holding NumPy arrays."""
+    terms: dict[str, slice]
+    """Where each column's terms lie in the design."""
+
+    @classmethod
+    def of(cls, compiled: Compiled, groupings: list[Grouping], *, correlated: bool) -> "RandomEffects":
+        """The table's `groups` must have kept the tableaux of different levels apart."""
+        ordered = sorted(groupings, key=lambda grouping: -len(grouping.constraints) * grouping.levels)
+        columns = [k for grouping in ordered for k in grouping.constraints]
+        violations = dense(compiled.matrix[:, columns]).T
+        row = np.zeros(compiled.tableau[-1] + 1, np.intp)
+        row[compiled.tableau[compiled.row >= 0]] = compiled.row[compiled.row >= 0]
+
+        effect: list[np.ndarray] = []
+        terms, entries, effects = {}, [], 0
+        for grouping in ordered:
+            _refuse_idle(compiled, grouping)
+            own = range(len(effect), len(effect) + len(grouping.constraints))
+            terms[grouping.column] = slice(own.start, own.stop)
+            entries += [(i, j) for i in own for j in own if i == j or (correlated and j < i)]
+            for _ in own:
+                effect.append(effects + grouping.level[row])
+                effects += _padded(grouping.levels)
+        leading, levels = len(ordered[0].constraints), _padded(ordered[0].levels)
+        layout = Layout(leading, levels, max(1, effects - leading * levels), tuple(entries))
+        scale = np.r_[compiled.data.scale, [compiled.data.scale[columns[i]] for i, _ in entries]]
+        arrays: Any = np.ascontiguousarray(violations), np.array(effect, np.int32), scale
+        design: Any = Design(compiled.data, arrays[0], arrays[1], arrays[2], layout)
+        what = "Fitting offsets for " + " and ".join(f"{each.levels:,} values of {each.column}" for each in ordered)
+        require_memory(fit_work(Marginal(), design).bytes, what, "Name fewer columns or constraints in `random`.")
+        return cls(compiled, groupings, design, terms)
+
+    @property
+    def units(self) -> np.ndarray:
+        """(entry,): the natural unit of each of the factor's entries."""
+        return 1 / np.asarray(self.design.scale[self.compiled.width :])
+
+    @property
+    def start(self) -> np.ndarray:
+        """(entry,): deviations of one unit, and no correlation."""
+        return self.units * np.equal(*np.transpose(self.design.layout.entries))
+
+    def factor(self, entries: np.ndarray) -> np.ndarray:
+        """(term, term)."""
+        factor = np.zeros((len(self.design.effect),) * 2)
+        factor[tuple(np.transpose(self.design.layout.entries))] = entries
+        return factor
+
+    def tokens(self, counts: np.ndarray) -> np.ndarray:
+        """(effect,): how many of the counts (slot,) each one's level has."""
+        effect = np.asarray(self.design.effect)
+        totals = np.tile(np.bincount(self.compiled.tableau, counts), len(effect))
+        return np.bincount(effect.ravel(), totals, self.design.layout.effects)
+
+
+def _padded(levels: int) -> int:
+    return round_up(levels, least=16, steps=8 if levels > 64 else 2)
+
+
+def _refuse_idle(compiled: Compiled, grouping: Grouping) -> None:
+    slots, table = compiled.observed_slots, compiled.table
+    chosen = np.equal.outer(np.arange(len(table.constraints)), grouping.constraints) * 1.0
+    if not (is_used := contrasts(compiled, slots, slots, chosen).any(0)).all():
+        name = table.constraints[grouping.constraints[is_used.argmin()]]
+        raise InputError(
+            f"No offset of '{name}' by '{grouping.column}' can change any probability, since {name} never tells "
+            "candidates apart in the observed tableaux. Leave it out of random."
+        )

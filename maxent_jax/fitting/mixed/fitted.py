@@ -1,0 +1,82 @@
+"""What a fit with random effects finds beside its weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from maxent_jax.core.mixed.grammar import Marginal
+from maxent_jax.core.run import evaluate
+from maxent_jax.core.run.modes import describe_modes
+from maxent_jax.fitting.mixed.effects import RandomEffects
+
+ZERO = 1e-5
+"""A fit only approaches a deviation of 0. One below this many natural units, which moves a probability by 1e-10, is 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """The fitted offsets of one column's observed values."""
+
+    column: str
+    constraints: list[str]
+    is_correlated: bool
+    factor: np.ndarray
+    """(constraint, constraint): lower triangular. Times its transpose, it is the covariance of the offsets."""
+    values: list[Any]
+    tokens: np.ndarray
+    """(value,)."""
+    modes: np.ndarray
+    """(value, constraint)."""
+    std_errors: np.ndarray
+    """(value, constraint): given the weights and the covariance."""
+
+    @property
+    def sigmas(self) -> np.ndarray:
+        return np.linalg.norm(self.factor, axis=1)
+
+    @property
+    def k(self) -> int:
+        """The number of deviations and correlations."""
+        size = len(self.constraints)
+        return size * (size + 1) // 2 if self.is_correlated else size
+
+
+def settle(random: RandomEffects, entries: np.ndarray) -> np.ndarray:
+    """The factor's entries, with those that have all but reached 0 put on it."""
+    return np.where(np.abs(entries) < ZERO * random.units, 0, entries)
+
+
+def find_offsets(random: RandomEffects, weights: np.ndarray, entries: np.ndarray) -> tuple[float, tuple[Offsets, ...]]:
+    """The marginal log likelihood of all the data at these parameters, and each column's offsets."""
+    compiled, design, table = random.compiled, random.design, random.compiled.table
+    parameters = np.r_[compiled.pad(weights), entries][None]
+    [loglik], [modes], [variances] = describe_modes(design, compiled.counts[None], np.zeros(1, int), parameters)
+    observed, found = np.flatnonzero(table.counts), []
+    for column, constraints, level in random.groupings:
+        levels, first = np.unique(level[observed], return_index=True)
+        rows, terms = observed[first], random.terms[column]
+        tableaux = compiled.tableau[compiled.slot[rows]]
+        offsets = Offsets(
+            column,
+            [table.constraints[k] for k in constraints],
+            is_correlated=(terms.start + 1, terms.start) in design.layout.entries,
+            factor=random.factor(entries)[terms, terms],
+            values=table.extras[column].iloc[rows].tolist(),
+            tokens=np.bincount(level, table.counts)[levels],
+            modes=modes[terms, tableaux].T + 0.0,  # Adding 0 turns -0 into 0.
+            std_errors=np.sqrt(np.maximum(variances[terms, tableaux].T, 0)),
+        )
+        found.append(offsets)
+    return float(loglik), tuple(found)
+
+
+def marginal_information(random: RandomEffects, weights: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """The information on the padded weights, less what is lost by not knowing the deviations and correlations."""
+    compiled, design = random.compiled, random.design
+    parameters, data = np.r_[compiled.pad(weights), entries], design
+    matrix = evaluate.information(Marginal(), data, parameters, compiled.counts, np.ones(len(parameters)))  # type: ignore[arg-type]
+    width, units = compiled.width, random.units
+    between, own = matrix[:width, width:] * units, matrix[width:, width:] * np.outer(units, units)
+    # Where the covariance is singular, several factors give it, and the directions among them carry no information.
+    return matrix[:width, :width] - between @ np.linalg.pinv(np.nan_to_num(own), 1e-9, hermitian=True) @ between.T

@@ -1,0 +1,93 @@
+"""The random effects of a fitted model, as users read them."""
+
+from itertools import combinations
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from maxent_jax.errors import InputError
+from maxent_jax.fitting.mixed.fitted import Offsets
+from maxent_jax.fitting.names import listed
+
+FEW_TOKENS = 5
+"""With fewer than this for a typical value, the Laplace approximation biases deviations noticeably."""
+
+
+def _frame(offsets: Offsets, numbers: np.ndarray) -> pd.DataFrame:
+    index, columns = pd.Index(offsets.values, name=offsets.column), pd.Index(offsets.constraints, name="constraint")
+    return pd.DataFrame(numbers, index, columns, copy=True)
+
+
+def _correlations(offsets: Offsets) -> np.ndarray:
+    rows = offsets.factor / np.where(offsets.sigmas > 0, offsets.sigmas, np.nan)[:, None]
+    return np.clip(rows @ rows.T, -1, 1)
+
+
+class WithOffsets:
+    """A model that may have random effects."""
+
+    random: tuple[Offsets, ...]
+
+    @property
+    def random_sigmas(self) -> pd.Series:
+        """The standard deviation of the offsets, indexed by (column, constraint)."""
+        terms = [(each.column, name) for each in self.random for name in each.constraints]
+        sigmas = [sigma for each in self.random for sigma in each.sigmas]
+        return pd.Series(sigmas, pd.MultiIndex.from_tuples(terms, names=["column", "constraint"]), float, "sigma")
+
+    @property
+    def random_correlations(self) -> dict[str, pd.DataFrame]:
+        """For each column whose offsets are `correlated`, their correlations: NaN where a deviation is 0."""
+        return {
+            each.column: pd.DataFrame(_correlations(each), each.constraints, each.constraints)
+            for each in self.random
+            if each.is_correlated
+        }
+
+    @property
+    def offsets(self) -> dict[str, pd.DataFrame]:
+        """For each column of `random`, what each observed value adds to the weights: (value, constraint)."""
+        return {each.column: _frame(each, each.modes) for each in self.random}
+
+    def offset_intervals(self, column: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """A row a value and constraint: offset, std_error, lower and upper. By default, for the first column.
+
+        As in lme4, the intervals take the weights and the deviations as known.
+        """
+        by_column = {each.column: each for each in self.random}
+        if not by_column:
+            raise InputError("This model has no offsets. Fit it with random, as in random={'Speaker': ['Max']}.")
+        if column is not None and (not isinstance(column, str) or column not in by_column):
+            raise InputError(f"The model has no offsets by {column!r:.80}. Choose from {listed(by_column)}.")
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, as in 0.95, not be {level}.")
+        chosen = self.random[0] if column is None else by_column[column]
+        index = pd.MultiIndex.from_product([chosen.values, chosen.constraints], names=[chosen.column, "constraint"])
+        modes, errors = chosen.modes.ravel(), chosen.std_errors.ravel()
+        margin = NormalDist().inv_cdf((1 + level) / 2) * errors
+        return pd.DataFrame({"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}, index)
+
+    def plot_offsets(self, column: str | None = None, ax: Any = None, *, level: float = 0.95) -> Any:
+        """Plot one column's offsets with their intervals, by default the first column's, and return the axes."""
+        from maxent_jax.display.plots.offsets import plot_offsets
+
+        return plot_offsets(self.offset_intervals(column, level), ax)
+
+    def _random_notes(self) -> list[str]:
+        notes = []
+        for each in self.random:
+            for name, sigma in zip(each.constraints, each.sigmas, strict=True):
+                size = f"{sigma:.4g}" if sigma else "0, on its bound: they differ no more than chance would make them"
+                notes.append(f"Deviation of {name} among {len(each.values):,} values of {each.column}: {size}.")
+            for i, j in combinations(range(len(each.constraints)), 2) if each.is_correlated else ():
+                if not np.isnan(value := _correlations(each)[i, j]):
+                    size = f"{value:.3f}" + ", on its bound" * bool(abs(value) > 1 - 1e-9)
+                    notes.append(f"Correlation of {each.constraints[i]} and {each.constraints[j]} by {each.column}: {size}.")
+            if np.median(each.tokens) < FEW_TOKENS:
+                notes.append(
+                    f"Most values of {each.column} have under {FEW_TOKENS} tokens, so the Laplace approximation may "
+                    "bias their deviation."
+                )
+        return notes
