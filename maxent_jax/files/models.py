@@ -70,5 +70,5 @@ def _from_version_1(path: FilePath, record: dict[str, Any]) -> dict[str, Any]:
             "no longer be matched to its constraints. Use the file as it was saved, or fit and save it again."
         )
     weights = record.get("weights")
-    added: dict[str, Any] = {"sketch": None, "terms": [], "indexed_prior": None}
+    added: dict[str, Any] = {"sketch": None, "terms": [], "indexed_prior": None, "random": None}
     return record | added | {"constraints": list(weights) if isinstance(weights, dict) else None}

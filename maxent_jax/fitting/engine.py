@@ -9,6 +9,8 @@ from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.run.fits import solve
 from maxent_jax.fitting.fits import Fits
+from maxent_jax.fitting.mixed.effects import RandomEffects
+from maxent_jax.fitting.mixed.solving import solve_mixed
 from maxent_jax.tableaux.compile import Compiled
 
 
@@ -32,13 +34,14 @@ class Engine(NamedTuple):
     grammar: Grammar
     aim: float
     progress: Callable[[float], object]
+    random: RandomEffects | None = None
 
     def quietly(self) -> "Engine":
         """For further work on fits that the progress bar has counted already."""
         return self._replace(progress=lambda _: self.progress(0))
 
-    def solve(self, setting: Any, priors: Prior, *, is_cold: bool = False) -> Fits:
-        """One descent for each setting under each prior."""
+    def solve(self, setting: Any, priors: Prior, *, is_cold: bool = False, entries: np.ndarray | None = None) -> Fits:
+        """One descent for each setting under each prior. Any `entries` of `Fits` are held as given."""
         compiled, size = self.compiled, len(self.compiled.table.constraints)
         padded = setting._make(
             (*setting[:2], *(None if field is None else compiled.pad(field) for field in setting[2:]))
@@ -46,14 +49,18 @@ class Engine(NamedTuple):
         # The curvature of a sampled likelihood is an expectation, over unobserved outputs too.
         data = compiled.data if self.grammar.is_sampled(compiled.data) else compiled.observing(*setting[:2])
         options: Any = {"aim": self.aim, "size": size, "is_cold": is_cold, "progress": self.progress}
-        found: Any = solve(self.grammar, data, padded, priors, **options)
+        if self.random is None:
+            found: Any = solve(self.grammar, data, padded, priors, **options)
+            entries = np.zeros((*found.loglik.shape, 0))
+        else:
+            found, entries = solve_mixed(self.random, padded, priors, entries, **options)
         ones = np.ones((2, *found.loglik.shape), int)
-        return Fits._make((*found[:5], np.zeros(found.weights.shape, bool), *ones))
+        return Fits._make((*found[:5], np.zeros(found.weights.shape, bool), *ones, entries))
 
-    def evaluate(self, setting: Any, prior: Prior, weights: np.ndarray) -> Fits:
+    def evaluate(self, setting: Any, prior: Prior, weights: np.ndarray, entries: np.ndarray | None = None) -> Fits:
         """The likelihoods and the objective at weights (setting, constraint), under a batch of one prior.
 
         It is a fit with every weight fixed, so it compiles nothing new. The result has no axis of priors.
         """
         fixed = setting._replace(lower=weights, upper=weights, start=weights)
-        return self.quietly().solve(fixed, prior).take(np.s_[:, 0])
+        return self.quietly().solve(fixed, prior, entries=entries).take(np.s_[:, 0])

@@ -22,6 +22,8 @@ class Fits(NamedTuple):
     """Which weights have no finite optimum."""
     starts: np.ndarray
     starts_at_best: np.ndarray
+    entries: np.ndarray
+    """Those of the factor of the offsets' covariance; none without random effects."""
 
     @property
     def converged(self) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Prior
-from maxent_jax.errors import InputError
+from maxent_jax.errors import InputError, flag
 from maxent_jax.fitting.grammars import LEAST_POINTS
 from maxent_jax.fitting.names import per_constraint, position, whole_number
 from maxent_jax.tableaux.columns import as_names
@@ -20,6 +20,15 @@ from maxent_jax.tableaux.table import Table
 F = TypeVar("F", bound=Callable[..., Any])
 
 _R_NAMES = {"input": "tableaux", "bias_file": "bias_input", "sigma": "sigma_values", "mu": "mu_values"}
+TAKE_RANDOM = (
+    "optimize_weights",
+    "cross_validate",
+    "tune_prior",
+    "drop_constraints",
+    "bootstrap_weights",
+    "monte_carlo_weights",
+)
+"""The functions that allow for random effects. Any other refuses them, so that none can ignore them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +52,11 @@ class FitOptions:
         For some columns, the constraints that get a copy for each value, as in ``{"Input": ["Max"]}``.
     indexed_prior
         The prior of those copies, if not the general one.
+    random
+        For some columns, the constraints whose weights get a Gaussian offset for each value, as in
+        ``{"Speaker": ["Max"]}``. The offsets are integrated out. It needs the grammar "maxent".
+    correlated
+        Whether one column's offsets may be correlated.
     starts
         How many starting points to try where the likelihood or the prior can have several optima.
     points
@@ -60,6 +74,8 @@ class FitOptions:
     slopes: Mapping[str, Sequence[str]] | None = None
     indexed: Mapping[str, Sequence[str]] | None = None
     indexed_prior: Prior | None = None
+    random: Mapping[str, Sequence[str]] | None = None
+    correlated: bool = False
     starts: int | None = None
     points: int | None = None
     seed: int = 0
@@ -68,18 +84,20 @@ class FitOptions:
         for name, least in (("starts", 1), ("points", LEAST_POINTS), ("seed", 0)):
             if (value := getattr(self, name)) is not None or name == "seed":
                 object.__setattr__(self, name, whole_number(value, name, least))
-        for name in ("slopes", "indexed"):
+        for name in ("slopes", "indexed", "random"):
             if (value := getattr(self, name)) is not None and not isinstance(value, Mapping):
                 raise InputError(
                     f"{name} must give constraints by column, as in {{'Speaker': ['Max']}}, not {value!r:.80}."
                 )
         if self.indexed_prior is not None and not self.indexed:
             raise InputError("indexed_prior has no effect without indexed. Say which constraints have copies.")
+        if flag(self.correlated, "correlated") and not self.random:
+            raise InputError("correlated has no effect without random. Say which constraints have offsets.")
 
     @property
     def label_columns(self) -> list[str]:
         """The columns that the options name as something other than constraints."""
-        named = [*as_names(self.labels or ()), *(self.slopes or ()), *(self.indexed or ())]
+        named = [*as_names(self.labels or ()), *(self.slopes or ()), *(self.indexed or ()), *(self.random or ())]
         return list(dict.fromkeys(map(str, named)))
 
     @property
@@ -154,6 +172,8 @@ def takes(options: type[FitOptions]) -> Callable[[F], F]:
                 close = difflib.get_close_matches(_R_NAMES.get(name, name), known, n=1, cutoff=0.75)
                 hint = f". Did you mean {close[0]!r}?" if close else ""
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}{hint}")
+            if keywords.get("random") is not None and function.__name__ not in TAKE_RANDOM:
+                raise InputError(f"{function.__name__} does not take random. These do: {', '.join(TAKE_RANDOM)}.")
             return function(*arguments, **keywords)
 
         described = "".join(inspect.cleandoc(kind.__doc__ or "") + "\n" for kind in options.__mro__[:-1])

@@ -24,6 +24,7 @@ from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
 from maxent_jax.fitting.grammars import choose_grammar
 from maxent_jax.fitting.identification.choice import choose_optima
+from maxent_jax.fitting.mixed.effects import RandomEffects, read_random
 from maxent_jax.fitting.names import is_named, per_constraint
 from maxent_jax.fitting.options import FitOptions
 from maxent_jax.fitting.priors import bind, count_priors, pick, unpenalised
@@ -45,6 +46,7 @@ class Problem:
     lower: np.ndarray
     upper: np.ndarray
     options: FitOptions
+    random: RandomEffects | None = None
 
     @classmethod
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
@@ -82,12 +84,17 @@ class Problem:
         cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
         size = table.violations.shape[1]
         require_memory(fit_bytes(Cost(0, 0, 0), size), f"Fitting {size:,} constraints", cure)
-        compiled = compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
+        random = read_random(table, grammar, options) if options.random else None
+        compiled = (
+            random.compiled
+            if random
+            else compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
+        )
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
         require_memory(fit_work(grammar, compiled.data).bytes, what, cure)
         refuse_impossible(compiled, grammar)
-        return cls(compiled, grammar, lower, upper, options)
+        return cls(compiled, grammar, lower, upper, options, random)
 
     @property
     def table(self) -> Table:
@@ -151,7 +158,7 @@ class Problem:
         held_out = np.zeros_like(counts[:1]) if held_out is None else held_out
         setting: Any = Setting._make((counts, held_out, lower, upper, present, start, None))
         with Progress(count_settings(setting) * count_priors(priors)) as own_bar:
-            engine = Engine(compiled, self.grammar, aim, progress or own_bar)
+            engine = Engine(compiled, self.grammar, aim, progress or own_bar, self.random)
             fit = partial(self._fit, engine, likelihood_only)
             return _share(fit, setting, priors) if is_shared and is_cluster() else fit(setting, priors)
 

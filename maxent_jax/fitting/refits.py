@@ -39,7 +39,7 @@ def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOp
             "sigma=10.",
             DivergenceWarning,
         )
-    _warn_undetermined(problem, find_uncertainty(problem, prior, start[0], whole.divergent[0, 0]))
+    _warn_undetermined(problem, find_uncertainty(problem, prior, start[0], whole.divergent[0, 0], whole.entries[0, 0]))
     return pd.DataFrame(weights, columns=list(problem.names), copy=False)
 
 

@@ -19,25 +19,25 @@ def choose_terms(table: Table, options: FitOptions) -> list[Term]:
     is_observed = np.bincount(table.tableau, table.counts)[table.tableau] > 0
     slopes, indexed = [], []
     for column, names in (options.slopes or {}).items():
-        _require_several(len(np.unique(covariate(table, str(column))[is_observed])), column, "slopes")
-        slopes += [Term(name, str(column)) for name in _constraints(table, names, "slopes")]
+        require_several(len(np.unique(covariate(table, str(column))[is_observed])), column, "slopes")
+        slopes += [Term(name, str(column)) for name in named_constraints(table, names, "slopes")]
     for column, names in (options.indexed or {}).items():
         values, codes = levels(table, str(column))
         # A value without observations has no copy, just like one that is first seen in a prediction.
         seen = tuple(values[np.unique(codes[is_observed])])
-        _require_several(len(seen), column, "indexed")
-        indexed.append([Term(name, str(column), seen) for name in _constraints(table, names, "indexed")])
+        require_several(len(seen), column, "indexed")
+        indexed.append([Term(name, str(column), seen) for name in named_constraints(table, names, "indexed")])
     indexed.sort(key=lambda terms: sum(len(term.names) for term in terms))
     return [*slopes, *itertools.chain(*indexed)]
 
 
-def _constraints(table: Table, names: Any, what: str) -> list[str]:
+def named_constraints(table: Table, names: Any, what: str) -> list[str]:
     if not np.iterable(names) or isinstance(names, Mapping) or not len(names := as_names(names)):
         raise InputError(f"{what} needs a list of constraints for each column, as in ['Max'], not {names!r:.80}.")
     return list(dict.fromkeys(table.constraints[position(table, name, what)] for name in names))
 
 
-def _require_several(count: int, column: str, what: str) -> None:
+def require_several(count: int, column: str, what: str) -> None:
     if count < 2:
         raise InputError(
             f"Column '{column}' has one value in all the observed tableaux, so it can tell nothing apart. "

@@ -7,6 +7,7 @@ import numpy as np
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.core.run.evaluate import information, penalties
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
+from maxent_jax.fitting.mixed.fitted import marginal_information
 from maxent_jax.fitting.priors import pick, stack, unpenalised
 from maxent_jax.fitting.problem import Problem
 
@@ -64,7 +65,9 @@ def _needs_prior(covariance: np.ndarray, gradient: np.ndarray, curvature: np.nda
     return is_dominated | is_held_back
 
 
-def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray) -> Uncertainty:
+def find_uncertainty(
+    problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray, entries: np.ndarray
+) -> Uncertainty:
     """Standard errors from the Fisher information plus the prior's curvature, given the weights that are on a bound."""
     compiled, size = problem.compiled, len(weights)
     is_free = problem.lower < problem.upper
@@ -90,7 +93,10 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     # A bound does not settle a ridge: holding one of its weights there would make the others look well determined.
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     inside = np.flatnonzero(~is_held)
-    matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
+    if problem.random is None:
+        matrix = information(problem.grammar, compiled.data, compiled.pad(weights), compiled.counts, compiled.present)
+    else:
+        matrix = marginal_information(problem.random, weights, entries)
     block, (gradient, curvature) = np.ix_(inside, inside), _prior_derivatives(priors, weights)
     std_errors, needs_prior = np.full(size, np.nan), np.zeros(size, bool)
     covariance, std_errors[inside] = _covariance(matrix[block] + curvature[block])

@@ -11,6 +11,7 @@ from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning, warn
 from maxent_jax.fitting.fits import warn_unconverged
+from maxent_jax.fitting.mixed.fitted import Offsets, find_offsets, settle
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.priors import stack
 from maxent_jax.fitting.problem import Problem
@@ -46,6 +47,11 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
             DivergenceWarning,
         )
     counts = problem.table.counts
+    entries = fits.entries[0, 0]
+    random: tuple[Offsets, ...] = ()
+    if problem.random is not None:
+        entries = settle(problem.random, entries)
+        loglik, random = find_offsets(problem.random, weights, entries)
     return Model(
         name=name,
         grammar=problem.grammar.name,
@@ -62,7 +68,8 @@ def fit_model(problem: Problem, prior: Prior | None, name: str) -> Model:
         lower=problem.lower,
         upper=problem.upper,
         divergent=problem.names[is_divergent].tolist(),
-        _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
+        _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent, entries),
+        random=random,
         _find_provenance=partial(find_provenance, problem, prior, loglik),
         terms=problem.table.terms,
         indexed_prior=problem.indexed_prior,

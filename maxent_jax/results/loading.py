@@ -15,6 +15,7 @@ from maxent_jax.fitting.provenance import Provenance
 from maxent_jax.fitting.sampling_error import SamplingError
 from maxent_jax.fitting.uncertainty import Uncertainty
 from maxent_jax.results.model import Model, weight_series
+from maxent_jax.results.saved_offsets import offsets_from_record
 from maxent_jax.results.saved_priors import prior_from_record
 from maxent_jax.tableaux.table import Term
 
@@ -99,6 +100,7 @@ def _model(record: dict[str, Any]) -> Model:
         prior=prior,
         indexed_prior=indexed_prior,
         terms=terms,
+        random=offsets_from_record(record["random"], names, _read),
         lower=lower,
         upper=upper,
         sketch=partial(_stored_sketch, sketch),

@@ -4,12 +4,12 @@ import math
 
 from maxent_jax.fitting.criteria import p_value
 from maxent_jax.fitting.mixed.fitted import Offsets
-from maxent_jax.results.mixed_predictions import value_key
 from maxent_jax.results.model import Model
+from maxent_jax.tableaux.terms import label_text
 
 
 def _has_same_values(own: Offsets, other: Offsets) -> bool:
-    first, second = (dict(zip(map(value_key, each.values), each.tokens, strict=True)) for each in (own, other))
+    first, second = (dict(zip(map(label_text, each.values), each.tokens, strict=True)) for each in (own, other))
     return first.keys() == second.keys() and all(math.isclose(first[key], second[key]) for key in first)
 
 

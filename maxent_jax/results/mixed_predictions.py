@@ -1,28 +1,36 @@
 """Predict from a model with random effects."""
 
-import unicodedata
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
+from maxent_jax.errors import InputError
 from maxent_jax.fitting.mixed.averaging import average_log_probabilities, pool_outputs
-from maxent_jax.fitting.mixed.effects import tableau_levels
 from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.terms import label_text, levels
+
+T = TypeVar("T")
 
 
-def value_key(value: Any) -> str:
-    """What a label is matched by, so that speaker 7 is the same whether a file gives 7, 7.0 or "7"."""
-    return unicodedata.normalize("NFC", str(int(value) if isinstance(value, float) and value % 1 == 0 else value).strip())
-
-
-def known_values(table: Table, offsets: Offsets) -> np.ndarray:
+def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
     """(row,): the place of each row's value among the fitted ones; -1 if it is new, or the table lacks the column."""
     if offsets.column not in table.extras:
         return np.full(len(table.tableau), -1)
-    _, first, level = np.unique(tableau_levels(table, offsets.column), return_index=True, return_inverse=True)
-    places = {value_key(value): place for place, value in enumerate(offsets.values)}
-    return np.array([places.get(value_key(value), -1) for value in table.extras[offsets.column].iloc[first]])[level]
+    values, level = levels(table, offsets.column)
+    return pd.Index(list(map(label_text, offsets.values))).get_indexer(values)[level]
+
+
+def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T]) -> T:
+    """``read(labels)`` with those of the columns that the tableaux have."""
+    try:
+        return read(list(columns))
+    except InputError as error:
+        if len(kept := [name for name in columns if f"There is no column '{name}'." not in str(error)]) == len(columns):
+            raise
+    return read_with_any(kept, read)
 
 
 def term_violations(table: Table, offsets: Offsets) -> np.ndarray:
@@ -36,7 +44,7 @@ def mixed_log_probabilities(
     """(row,): those of each parse, and of its output. Known values use their offsets, and new ones are averaged over."""
     harmony, loadings = table.violations @ weights, []
     for offsets in random:
-        place, violations = known_values(table, offsets), term_violations(table, offsets)
+        place, violations = _known_values(table, offsets), term_violations(table, offsets)
         harmony = harmony + np.where(place < 0, 0, np.sum(violations * offsets.modes[place], 1))
         loadings.append(violations @ offsets.factor * (place < 0)[:, None])
     log_p = average_log_probabilities(harmony / temperature, np.hstack(loadings) / temperature, table.tableau)

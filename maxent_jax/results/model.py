@@ -12,11 +12,14 @@ import pandas as pd
 from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.errors import InputError
 from maxent_jax.files.models import write_model
+from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.provenance import SPARE_PROBES, Provenance
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
 from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, Uncertainty
+from maxent_jax.results.offsets import WithOffsets
 from maxent_jax.results.report import Report, Reported
+from maxent_jax.results.saved_offsets import offsets_record
 from maxent_jax.results.saved_priors import describe_prior, prior_record
 from maxent_jax.tableaux.table import Term
 
@@ -26,14 +29,14 @@ _PLAIN = ("name", "grammar", "loglik", "n", "deviance", "is_fractional", "conver
 
 
 @dataclass(eq=False, repr=False)
-class Model(Reported, Sampled):
+class Model(Reported, Sampled, WithOffsets):
     """A fitted grammar, from `optimize_weights` or `load_model`."""
 
     name: str
     grammar: str
     weights: pd.Series
     loglik: float
-    """The log likelihood, without the prior's penalty."""
+    """The log likelihood, without the prior's penalty. With `random`, the offsets are integrated out."""
     n: float
     """The number of tokens."""
     is_fractional: bool
@@ -55,6 +58,8 @@ class Model(Reported, Sampled):
     terms: tuple[Term, ...] = field(default=(), kw_only=True)
     """Its slopes and indexed constraints, whose weights follow those of the others."""
     indexed_prior: Prior | None = field(default=None, kw_only=True)
+    random: tuple[Offsets, ...] = field(default=(), kw_only=True)
+    """Its random effects, which `random_sigmas` and `offsets` give as tables."""
     _find_uncertainty: Callable[[], Uncertainty] = field(kw_only=True)
     _find_provenance: Callable[[], Provenance] = field(kw_only=True)
     _find_sampling_error: Callable[[], SamplingError] = field(kw_only=True)
@@ -86,13 +91,13 @@ class Model(Reported, Sampled):
 
     @property
     def k(self) -> int:
-        """The number of constraints that were free to vary."""
-        return int(np.sum(self.lower < self.upper))
+        """The number of constraints that were free to vary, and of any deviations and correlations."""
+        return int(np.sum(self.lower < self.upper)) + self.random_k
 
     @property
     def rank(self) -> int:
         """How many combinations of those weights the data determine. Below `k`, some constraints are redundant."""
-        return self.uncertainty.rank
+        return self.uncertainty.rank + self.random_k
 
     @property
     def bias_params(self) -> pd.DataFrame | None:
@@ -121,6 +126,7 @@ class Model(Reported, Sampled):
     def summary(self, level: float = 0.95) -> Report:
         """The weights with standard errors and intervals, the fit, and whatever needs care in reading them."""
         notes = [f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."]
+        notes += self._random_notes()
         idle = [group[0] for group in self.uncertainty.ridges if len(group) == 1]
         if idle:
             notes.append(f"These constraints never tell candidates apart in the observed tableaux: {listed(idle, 60)}.")
@@ -167,6 +173,7 @@ class Model(Reported, Sampled):
             "lower": self.lower.tolist(),
             "upper": self.upper.tolist(),
             "divergent": self.divergent,
+            "random": offsets_record(self.random),
             "uncertainty": asdict(self.uncertainty),
             "provenance": asdict(self.provenance),
             "sampling_error": self.sampling_error,
@@ -187,7 +194,7 @@ class Model(Reported, Sampled):
         return cautions
 
     def report(self) -> Report:
-        return Report(self._title(), self.weights.to_frame(), self._cautions())
+        return Report(self._title(), self.weights.to_frame(), self._random_notes() + self._cautions())
 
 
 def _has_infinite_sigma(prior: Prior | None, size: int) -> np.ndarray:

@@ -31,6 +31,11 @@ class WithOffsets:
     random: tuple[Offsets, ...]
 
     @property
+    def random_k(self) -> int:
+        """The number of deviations and correlations."""
+        return sum(each.k for each in self.random)
+
+    @property
     def random_sigmas(self) -> pd.Series:
         """The standard deviation of the offsets, indexed by (column, constraint)."""
         terms = [(each.column, name) for each in self.random for name in each.constraints]
@@ -67,7 +72,9 @@ class WithOffsets:
         index = pd.MultiIndex.from_product([chosen.values, chosen.constraints], names=[chosen.column, "constraint"])
         modes, errors = chosen.modes.ravel(), chosen.std_errors.ravel()
         margin = NormalDist().inv_cdf((1 + level) / 2) * errors
-        return pd.DataFrame({"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}, index)
+        return pd.DataFrame(
+            {"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}, index
+        )
 
     def plot_offsets(self, column: str | None = None, ax: Any = None, *, level: float = 0.95) -> Any:
         """Plot one column's offsets with their intervals, by default the first column's, and return the axes."""
@@ -84,7 +91,9 @@ class WithOffsets:
             for i, j in combinations(range(len(each.constraints)), 2) if each.is_correlated else ():
                 if not np.isnan(value := _correlations(each)[i, j]):
                     size = f"{value:.3f}" + ", on its bound" * bool(abs(value) > 1 - 1e-9)
-                    notes.append(f"Correlation of {each.constraints[i]} and {each.constraints[j]} by {each.column}: {size}.")
+                    notes.append(
+                        f"Correlation of {each.constraints[i]} and {each.constraints[j]} by {each.column}: {size}."
+                    )
             if np.median(each.tokens) < FEW_TOKENS:
                 notes.append(
                     f"Most values of {each.column} have under {FEW_TOKENS} tokens, so the Laplace approximation may "

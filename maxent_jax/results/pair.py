@@ -110,7 +110,7 @@ class Pair:
         rises, falls = self._new_directions()
         if self._sketches is None:
             is_unbounded = all(np.isinf([m.lower, m.upper])[:, m.lower < m.upper].all() for m in (small, large))
-            return large.rank - small.rank if is_unbounded else int(np.sum(rises | falls))
+            return large.uncertainty.rank - small.uncertainty.rank if is_unbounded else int(np.sum(rises | falls))
         own, other = self._sketches
         is_free = small.lower < small.upper
         may_rise = is_free & (small.fitted_weights.to_numpy() < small.upper)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.fitting.mixed.fitted import Offsets
-from maxent_jax.results.mixed_predictions import value_key
+from maxent_jax.tableaux.terms import label_text
 
 _ARRAYS: dict[str, Any] = {"factor": [[float]], "tokens": [float], "modes": [[float]], "std_errors": [[float]]}
 _LAYOUT = {"column": str, "constraints": [str], "is_correlated": bool} | _ARRAYS
@@ -30,7 +30,7 @@ def offsets_from_record(record: Any, names: list[str], read: Callable[[Any, Any,
         each = Offsets(**parts | {name: np.array(parts[name], float) for name in _ARRAYS}, values=own["values"])
         if not isinstance(each.values, list) or not all(isinstance(value, str | int | float) for value in each.values):
             raise ValueError(f"the values of {each.column} are not a list of labels")
-        size, count = len({*each.constraints} & {*names}), len({*map(value_key, each.values)})
+        size, count = len({*each.constraints} & {*names}), len({*map(label_text, each.values)})
         shapes = [getattr(each, name).shape for name in _ARRAYS], len(each.constraints), len(each.values)
         if shapes != ([(size, size), (count,), (count, size), (count, size)], size, count):
             raise ValueError(f"the offsets by {each.column} do not match its values and constraints")

@@ -13,7 +13,7 @@ from maxent_jax.tableaux.competition import first_rows
 from maxent_jax.tableaux.table import Table, Term
 
 
-def _label(value: object) -> str:
+def label_text(value: object) -> str:
     """The same text for a speaker's number whether it was read from a file, or stands in a frame as 7 or 7.0."""
     is_whole = isinstance(value, float) and value.is_integer()
     return unicodedata.normalize("NFC", str(int(value) if is_whole else value).strip())  # type: ignore[call-overload]
@@ -32,7 +32,7 @@ def _by_tableau(table: Table, column: str, values: np.ndarray) -> np.ndarray:
 def levels(table: Table, column: str) -> tuple[np.ndarray, np.ndarray]:
     """A label column's values as text, in alphabetical order, and each row's position among them."""
     codes, distinct = pd.factorize(table.complete_label(column))
-    values, order = np.unique(np.array([_label(value) for value in distinct.tolist()], object), return_inverse=True)
+    values, order = np.unique(np.array([label_text(value) for value in distinct.tolist()], object), return_inverse=True)
     return values, _by_tableau(table, column, order[codes])
 
 

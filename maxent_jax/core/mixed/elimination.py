@@ -52,7 +52,11 @@ def _places(design: Design) -> tuple[Array, Array, Array]:
     leading, levels, rest, _ = design.layout
     first, others = design.effect[:leading], design.effect[leading:] - leading * levels
     rows = jnp.arange(leading, dtype=first.dtype) * leading * levels
-    return rows[:, None, None] + first[None], first[:, None] * rest + others[None], others[:, None] * rest + others[None]
+    return (
+        rows[:, None, None] + first[None],
+        first[:, None] * rest + others[None],
+        others[:, None] * rest + others[None],
+    )
 
 
 class Inverse(NamedTuple):

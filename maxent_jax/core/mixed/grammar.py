@@ -23,6 +23,9 @@ class Marginal(MaxEnt):
     def log_probabilities(self, weights: Array, data: Any, context: Context) -> Array:
         raise NotImplementedError("Tableaux that share offsets are not independent, so only their joint has a value.")
 
+    def zero_curvature(self, data: Any) -> None:
+        return None
+
     def cost(self, data: Any) -> Cost:
         plain, (leading, levels, rest, _) = MaxEnt().cost(data.tableaux), data.layout
         pairs, between = len(data.effect) * data.violations.size, leading * levels * rest + rest**2

@@ -10,6 +10,7 @@ from maxent_jax.core.mixed.grammar import Marginal
 from maxent_jax.core.mixed.laplace import describe_mode
 from maxent_jax.core.run.dispatch import map_rows
 from maxent_jax.core.run.placement import fit_work, iteration_seconds
+from maxent_jax.core.run.threads import one_blas_thread
 
 
 def _describe(design: Design, row: tuple[Array, Array]) -> tuple[Array, Array, Array]:
@@ -26,4 +27,5 @@ def describe_modes(
     def rows(index: np.ndarray) -> Any:
         return counts[which[index]], parameters[index]
 
-    return map_rows(_describe, (), design, rows, len(which), work, floats=2 * design.effect.size, **options)
+    with one_blas_thread:
+        return map_rows(_describe, (), design, rows, len(which), work, floats=2 * design.effect.size, **options)

@@ -35,7 +35,7 @@ class _OneBlasThread:
                 self._limit.restore_original_limits()
 
 
-_one_blas_thread = _OneBlasThread()
+one_blas_thread = _OneBlasThread()
 
 
 @functools.cache
@@ -64,7 +64,7 @@ def run_together(
 
     if len(jobs) == 1:
         return run(jobs[0])
-    with _one_blas_thread if has_large_matrices else contextlib.nullcontext():
+    with one_blas_thread if has_large_matrices else contextlib.nullcontext():
         others: list[Future[None]] = []
         try:
             others += (_pool().submit(run, job) for job in jobs[1:])

@@ -14,6 +14,7 @@ from jax import Array, lax
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.priors.leading import Leading
 from maxent_jax.core.solver.newton import MAX_ITERATIONS, minimise
 from maxent_jax.core.solver.state import Effort, Memory, Setting, Solution, blank_memory
 from maxent_jax.core.solver.tolerance import fit_tolerance
@@ -41,6 +42,8 @@ class _Either(Prior):
 
 def _centre(prior: Prior, size: int) -> Array:
     """Where the wells are, as far as the prior says."""
+    if isinstance(prior, Leading):
+        return prior.extend(_centre(prior.prior, prior.size), 0)
     for part in sorted(prior.parts, key=lambda part: part.convex):
         for place in [*part.kinks(), part.parameters.get("mu")]:
             if place is not None and jnp.shape(place) in ((), (size,)):

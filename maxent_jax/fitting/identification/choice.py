@@ -38,10 +38,10 @@ def choose_optima(engine: Engine, setting: Any, prior: Prior, is_flat: np.ndarra
     fits = fits._replace(divergent=divergent)
     if np.array_equal(weights, fits.weights) and not setting.held_out.any():
         return fits
-    chosen = engine.evaluate(setting, prior, weights)
+    chosen = engine.evaluate(setting, prior, weights, fits.entries)
     cost = np.where(chosen.objective <= fits.objective, 0, (chosen.objective - fits.objective) / tolerance)
     if len(rows := np.flatnonzero(~(cost <= np.where(fits.converged, 1 - fits.error, 1)))):
-        chosen.put(rows, engine.evaluate(some_settings(setting, rows), prior, fits.weights[rows]))
+        chosen.put(rows, engine.evaluate(some_settings(setting, rows), prior, fits.weights[rows], fits.entries[rows]))
         cost[rows] = 0
     return chosen._replace(
         error=fits.error + cost, divergent=divergent, starts=fits.starts, starts_at_best=fits.starts_at_best

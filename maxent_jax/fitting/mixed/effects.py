@@ -1,22 +1,25 @@
 """Check the option `random` against a table, and lay its offsets out for the solver."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.mixed.design import Design, Layout
 from maxent_jax.core.mixed.grammar import Marginal
 from maxent_jax.core.run.memory import require_memory
 from maxent_jax.core.run.placement import fit_work
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.identification.redundancy import contrasts, dense
-from maxent_jax.fitting.names import position
-from maxent_jax.tableaux.cells import label_codes
-from maxent_jax.tableaux.compile import Compiled
+from maxent_jax.fitting.options import FitOptions
+from maxent_jax.fitting.terms import named_constraints, require_several
+from maxent_jax.tableaux.compile import Compiled, compile_tableaux
 from maxent_jax.tableaux.shapes import round_up
 from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.terms import levels
 
 
 class Grouping(NamedTuple):
@@ -32,33 +35,17 @@ class Grouping(NamedTuple):
         return int(self.level.max()) + 1
 
 
-def tableau_levels(table: Table, column: str) -> np.ndarray:
-    """(row,): number the values of a column that must have one for each tableau."""
-    labels = table.complete_label(column)
-    level = label_codes(labels)
-    first = np.unique(table.tableau, return_index=True)[1][table.tableau]
-    if (differs := level != level[first]).any():
-        row = int(differs.argmax())
-        raise InputError(
-            f"Column '{column}' varies inside the tableau of '{table.inputs.iloc[row]}', where it is both "
-            f"'{labels.iloc[first[row]]}' and '{labels.iloc[row]}'. Give each tableau one value."
-        )
-    return level
-
-
-def find_groupings(table: Table, random: Mapping[str, Sequence[str]]) -> list[Grouping]:
+def _find_groupings(table: Table, random: Mapping[str, Sequence[str]]) -> list[Grouping]:
     """One for each column that `random` names."""
     groupings = []
-    for column, names in random.items():
-        constraints = [position(table, name, f"random for '{column}'") for name in names]
-        if len(set(constraints)) < len(constraints):
-            raise InputError(f"random names a constraint twice for '{column}'. List each once.")
-        level = tableau_levels(table, column)
-        if not np.ptp(level[table.frequencies > 0]):
+    for column, names in zip(map(str, random), random.values(), strict=True):
+        constraints = [table.constraints.index(name) for name in named_constraints(table, names, "random")]
+        if max(constraints) >= table.slopes.stop:
             raise InputError(
-                f"Column '{column}' has only one value with observations, so nothing shows how its values vary. "
-                "Leave it out of random."
+                f"random names the indexed copy '{table.constraints[max(constraints)]}'. Name its constraint."
             )
+        level = levels(table, column)[1]
+        require_several(len(np.unique(level[table.frequencies > 0])), column, "random")
         groupings.append(Grouping(column, constraints, level))
     return groupings
 
@@ -75,8 +62,10 @@ class RandomEffects:
     """Where each column's terms lie in the design."""
 
     @classmethod
-    def of(cls, compiled: Compiled, groupings: list[Grouping], *, correlated: bool) -> "RandomEffects":
-        """The table's `groups` must have kept the tableaux of different levels apart."""
+    def of(cls, table: Table, groupings: list[Grouping], *, correlated: bool) -> "RandomEffects":
+        """Compile the table, keeping the tableaux of different levels apart."""
+        groups = (*table.groups, *(grouping.level for grouping in groupings))
+        compiled = compile_tableaux(replace(table, groups=groups), observed_only=True)
         ordered = sorted(groupings, key=lambda grouping: -len(grouping.constraints) * grouping.levels)
         columns = [k for grouping in ordered for k in grouping.constraints]
         violations = dense(compiled.matrix[:, columns]).T
@@ -86,15 +75,14 @@ class RandomEffects:
         effect: list[np.ndarray] = []
         terms, entries, effects = {}, [], 0
         for grouping in ordered:
-            _refuse_idle(compiled, grouping)
             own = range(len(effect), len(effect) + len(grouping.constraints))
             terms[grouping.column] = slice(own.start, own.stop)
             entries += [(i, j) for i in own for j in own if i == j or (correlated and j < i)]
             for _ in own:
                 effect.append(effects + grouping.level[row])
                 effects += _padded(grouping.levels)
-        leading, levels = len(ordered[0].constraints), _padded(ordered[0].levels)
-        layout = Layout(leading, levels, max(1, effects - leading * levels), tuple(entries))
+        leading, room = len(ordered[0].constraints), _padded(ordered[0].levels)
+        layout = Layout(leading, room, max(1, effects - leading * room), tuple(entries))
         scale = np.r_[compiled.data.scale, [compiled.data.scale[columns[i]] for i, _ in entries]]
         arrays: Any = np.ascontiguousarray(violations), np.array(effect, np.int32), scale
         design: Any = Design(compiled.data, arrays[0], arrays[1], arrays[2], layout)
@@ -125,8 +113,18 @@ class RandomEffects:
         return np.bincount(effect.ravel(), totals, self.design.layout.effects)
 
 
-def _padded(levels: int) -> int:
-    return round_up(levels, least=16, steps=8 if levels > 64 else 2)
+def read_random(table: Table, grammar: Grammar, options: FitOptions) -> RandomEffects:
+    """Those that the options ask for."""
+    if grammar != MaxEnt():
+        raise InputError(f"random needs the grammar maxent, not {grammar.name}. Use indexed or slopes instead.")
+    random = RandomEffects.of(table, _find_groupings(table, options.random or {}), correlated=options.correlated)
+    for grouping in random.groupings:
+        _refuse_idle(random.compiled, grouping)
+    return random
+
+
+def _padded(count: int) -> int:
+    return round_up(count, least=16, steps=8 if count > 64 else 2)
 
 
 def _refuse_idle(compiled: Compiled, grouping: Grouping) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from maxent_jax.core.mixed.grammar import Marginal
 from maxent_jax.core.run import evaluate
 from maxent_jax.core.run.modes import describe_modes
+from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.fitting.mixed.effects import RandomEffects
 
 ZERO = 1e-5
@@ -73,9 +74,10 @@ def find_offsets(random: RandomEffects, weights: np.ndarray, entries: np.ndarray
 
 def marginal_information(random: RandomEffects, weights: np.ndarray, entries: np.ndarray) -> np.ndarray:
     """The information on the padded weights, less what is lost by not knowing the deviations and correlations."""
-    compiled, design = random.compiled, random.design
-    parameters, data = np.r_[compiled.pad(weights), entries], design
-    matrix = evaluate.information(Marginal(), data, parameters, compiled.counts, np.ones(len(parameters)))  # type: ignore[arg-type]
+    compiled, parameters = random.compiled, np.r_[random.compiled.pad(weights), entries]
+    design: Any = random.design
+    with one_blas_thread:
+        matrix = evaluate.information(Marginal(), design, parameters, compiled.counts, np.ones(len(parameters)))
     width, units = compiled.width, random.units
     between, own = matrix[:width, width:] * units, matrix[width:, width:] * np.outer(units, units)
     # Where the covariance is singular, several factors give it, and the directions among them carry no information.

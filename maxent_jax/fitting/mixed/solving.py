@@ -10,6 +10,7 @@ from maxent_jax.core.priors import Prior
 from maxent_jax.core.priors.leading import Leading
 from maxent_jax.core.run.fits import solve
 from maxent_jax.core.run.modes import describe_modes
+from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.core.solver.state import Setting
 from maxent_jax.fitting.mixed.averaging import average_log_probabilities, pool_outputs
 from maxent_jax.fitting.mixed.effects import RandomEffects
@@ -43,7 +44,8 @@ def solve_mixed(
     )
     is_scored = setting.held_out.any()
     options |= {"size": total, "aim": min(options["aim"], SCORED_AIM if is_scored else 1)}
-    found: Any = solve(Marginal(), design, Setting(*longer), Leading(priors, width, total), **options)
+    with one_blas_thread:  # Waking its threads for each of many small inverses would cost more than they do.
+        found: Any = solve(Marginal(), design, Setting(*longer), Leading(priors, width, total), **options)
     if is_scored:
         found = found._replace(held_out=_score(random, design, setting, found.weights))
     return found._replace(weights=found.weights[..., :size]), found.weights[..., width:]
