@@ -19,6 +19,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
+    "mixed",
     "maxent_ot",
 )
 

@@ -2,7 +2,7 @@
 
 | The fit | First round | Second round |
 |---|---|---|
-| convex | from the caller's start, or else from the fit before | if that failed: from 0 |
+| convex | from the caller's start, or else from the fit before | if that failed: from 0; with random effects, under the exact Hessian |
 | not convex | the best of several starts | with hidden structure, if they disagreed: from more |
 
 Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
@@ -42,7 +42,7 @@ class Starts(NamedTuple):
         if grammar.is_convex(data) and priors.convex:
             fits = engine.solve(setting, priors)
             # Weights that diverge in one fit can be a hopeless start for the next. No start helps an impossible datum.
-            is_cold = fits.error.size == 1 and np.isnan(setting.start).all()
+            is_cold = fits.error.size == 1 and np.isnan(setting.start).all() and engine.random is None
             if not is_cold and (failed := ~fits.converged & (fits.loglik != -np.inf)).any():
                 rows, points = np.flatnonzero(failed.any(1)), np.flatnonzero(failed.any(0))
                 zero = some_settings(setting._replace(start=np.zeros_like(setting.start)), rows)

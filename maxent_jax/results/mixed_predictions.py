@@ -41,7 +41,7 @@ def term_violations(table: Table, offsets: Offsets) -> np.ndarray:
 def mixed_log_probabilities(
     table: Table, weights: np.ndarray, random: tuple[Offsets, ...], temperature: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(row,): those of each parse, and of its output. Known values use their offsets, and new ones are averaged over."""
+    """(row,): those of each parse, and of its output. Known values use their offsets; new ones are averaged over."""
     harmony, loadings = table.violations @ weights, []
     for offsets in random:
         place, violations = _known_values(table, offsets), term_violations(table, offsets)

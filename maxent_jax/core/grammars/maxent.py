@@ -65,7 +65,7 @@ class MaxEnt(Grammar):
 
         def evaluate(weights: Array) -> list[tuple[Array, Array]]:
             score, pull_back = jax.vjp(lambda w: self.score(w, data), weights)
-            p, log_normaliser = softmax(score, data)
+            p, log_normaliser = _softmax(score, data)
             results = []
             for each, total, tokens in zip(counts, totals, by_slot, strict=True):
                 value, shares = jax.value_and_grad(observed)(score, each)
@@ -87,7 +87,7 @@ class MaxEnt(Grammar):
         if not self._has_closed_form(data):
             return super().curvature(weights, counts, data, context)
         score = self.score(weights, data)
-        covariance = data.violations.covariance(softmax(score, data)[0], data.to_tableaux(counts), data)
+        covariance = data.violations.covariance(_softmax(score, data)[0], data.to_tableaux(counts), data)
         if data.parses is None:
             return covariance
         assert isinstance(data.violations, Dense)
@@ -106,7 +106,7 @@ def _normalise(score: Array, data: Tableaux) -> Iterator[tuple[Array, Array, Arr
         yield top, shifted, sum_candidates(jnp.exp(shifted))
 
 
-def softmax(score: Array, data: Tableaux) -> tuple[Array, Array]:
+def _softmax(score: Array, data: Tableaux) -> tuple[Array, Array]:
     """The probabilities (slot,), and the log of each tableau's normaliser."""
     parts = list(_normalise(score, data))
     p = join([jnp.exp(shifted) * (1 / total)[None] for _, shifted, total in parts])

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from maxent_jax.core.data.parses import Parses
@@ -43,6 +42,8 @@ class Design:
     """(term, slot)."""
     effect: Array
     """(term, tableau): the place of each among the effects."""
+    output: Array | None
+    """(slot,): with hidden structure, the place of each one's first parse within its size class."""
     scale: Array
     """(parameter,): as in `Tableaux`."""
     layout: Layout = field(metadata={"static": True})
@@ -61,7 +62,11 @@ class Design:
         return self.tableaux.parses
 
     def split(self, parameters: Array) -> tuple[Array, Array]:
-        """The weights, and the factor (term, term)."""
-        weights, entries = jnp.split(parameters, [len(self.tableaux.scale)])
-        factor = jnp.zeros((len(self.effect),) * 2, parameters.dtype)
-        return weights, factor.at[tuple(np.transpose(self.layout.entries))].set(entries, unique_indices=True)
+        """The weights, and the factor's entries."""
+        return parameters[: len(self.tableaux.scale)], parameters[len(self.tableaux.scale) :]
+
+    def times_factor(self, entries: Array, values: Array, *, transposed: bool = False) -> Array:
+        """The factor times (term, ...)."""
+        places = [place[::-1] if transposed else place for place in self.layout.entries]
+        terms = [[entries[k] * values[j] for k, (i, j) in enumerate(places) if i == row] for row in range(len(values))]
+        return jnp.stack([sum(rest, first) for first, *rest in terms])

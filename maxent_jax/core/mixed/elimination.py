@@ -15,7 +15,7 @@ from maxent_jax.core.mixed.design import Design
 
 
 def _invert_blocks(blocks: Array) -> tuple[Array, Array]:
-    """For (term, term, level): the inverses, by Gauss-Jordan elimination along whole vectors, and the log determinant."""
+    """For (term, term, level): the inverses, by Gauss-Jordan elimination, and the log determinant."""
     size, log_determinant = len(blocks), jnp.zeros((), blocks.dtype)
     rows = [list(row) for row in blocks]
     for k in range(size):

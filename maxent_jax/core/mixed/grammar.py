@@ -10,13 +10,16 @@ from jax import Array
 from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.grammars.base import Context, Likelihoods
 from maxent_jax.core.grammars.maxent import MaxEnt
-from maxent_jax.core.mixed.laplace import find_mode, hessian, marginal
+from maxent_jax.core.mixed.laplace import average_information, find_mode, hessian, marginal
 from maxent_jax.core.solver.curvature import DenseCurvature
 
 
 @dataclass(frozen=True)
 class Marginal(MaxEnt):
     """The likelihood with the offsets integrated out. Its data are a `Design`."""
+
+    is_exact: bool = True
+    """Whether `curvature` is the Hessian, or only near it."""
 
     is_log_concave = False
 
@@ -47,4 +50,5 @@ class Marginal(MaxEnt):
         return self.curvature(weights, counts, data, context).matrix
 
     def curvature(self, weights: Array, counts: Array, data: Any, context: Context) -> DenseCurvature:
-        return DenseCurvature(*hessian(data, counts, weights, find_mode(data, counts, weights)))
+        method = hessian if self.is_exact else average_information
+        return DenseCurvature(*method(data, counts, weights, find_mode(data, counts, weights)))

@@ -5,30 +5,24 @@ g - log(det(H)) / 2 at the *mode*, the u that maximises g. The mode moves with t
 by implicit differentiation, as in Kristensen et al. (2016).
 """
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.data.kernels import gather, product, scatter_sum
-from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import weigh
-from maxent_jax.core.grammars.maxent import MaxEnt, softmax
+from maxent_jax.core.data.kernels import gather, join, product, scatter_sum
+from maxent_jax.core.grammars.maxent import MaxEnt
+from maxent_jax.core.mixed.conditional import Conditional, SizeClass, condition
 from maxent_jax.core.mixed.design import Design
-from maxent_jax.core.mixed.elimination import invert
+from maxent_jax.core.mixed.elimination import Inverse, invert
 
 MAX_STEPS = 200
 LAST_STEP = 1e-6
 """Newton's method squares the error, so a step this short ends within rounding error of the mode."""
-
-
-class Scores(NamedTuple):
-    """Minus the harmonies, as a linear function of the effects."""
-
-    general: Array  # (slot,)
-    loadings: Array  # (term, slot)
 
 
 class Joint(NamedTuple):
@@ -36,43 +30,39 @@ class Joint(NamedTuple):
 
     value: Array
     gradient: Array  # (effect,)
-    curvature: Array  # (term, term, tableau): what each tableau adds to H
+    inverse: Inverse  # of H
+    classes: list[Conditional]
+
+    @property
+    def marginal(self) -> Array:
+        """The log likelihood, if this is the mode."""
+        return self.value - self.inverse.log_determinant / 2
 
 
-def scores_at(design: Design, parameters: Array) -> Scores:
-    weights, factor = design.split(parameters)
-    return Scores(MaxEnt().score(weights, design.tableaux), -product(factor.T, design.violations))
+def _lay_out(design: Design, counts: Array, parameters: Array) -> list[SizeClass]:
+    data, (weights, entries) = design.tableaux, design.split(parameters)
+    general, counts, mask = map(data.blocks, (MaxEnt().score(weights, data), counts, data.is_candidate))
+    outputs = [None] * len(mask) if design.output is None else data.blocks(design.output)
+    loadings = [-design.times_factor(entries, block, transposed=True) for block in data.blocks(design.violations)]
+    return list(map(SizeClass, loadings, general, counts, mask, outputs))
 
 
-def _among_parses(data: Tableaux, counts: Array, score: Array, loadings: Array) -> tuple[Array, Array, Array]:
-    """The observed outputs' summed scores, their tokens shared out (slot,), and each parse's centred loadings."""
-    assert data.parses is not None
-    slot, output, _ = data.parses
-    tokens, (pooled, shares) = data.parses.tokens(counts), data.parses.pool(score)
-    own = loadings.T.at[slot].get(mode="clip")
-    centred = own - gather(jax.ops.segment_sum(own * shares[:, None], output, len(tokens)), output)
-    shared = jnp.zeros_like(score).at[slot].add(shares * gather(tokens, output), mode="drop")
-    return weigh(tokens, pooled), shared, jnp.zeros_like(loadings.T).at[slot].add(centred, mode="drop").T
+def _by_class(design: Design, values: Array) -> list[Array]:
+    """Split a last axis of tableaux."""
+    return lax.split(values, [tableaux for _, tableaux in design.tableaux.classes], values.ndim - 1)
 
 
-def joint(design: Design, counts: Array, scores: Scores, effects: Array, is_exact: Array | bool = True) -> Joint:
-    """Unless `is_exact`, the curvature is as if the parses had been observed, which is never negative."""
-    data, loadings = design.tableaux, scores.loadings
-    to_slots, totals = jax.vmap(data.to_slots), data.to_tableaux(counts)
-    score = scores.general + sum(loadings * to_slots(gather(effects, design.effect)))
-    p, log_normaliser = softmax(score, data)
-    expected = p * data.to_slots(totals)
+def _collect(design: Design, parts: Iterable[Array]) -> Array:
+    """Sum each class's (term, tableau) by effect."""
+    return scatter_sum(design.layout.effects, design.effect, jnp.concatenate(list(parts), -1))
 
-    def moments(centred: Array, mass: Array) -> Array:
-        return data.to_tableaux(centred[:, None] * (centred * mass[None])[None])
 
-    curvature = moments(loadings - to_slots(data.to_tableaux(loadings * p[None])), expected)
-    observed, shared = jnp.sum(counts * score), counts
-    if data.parses is not None:
-        observed, shared, centred = _among_parses(data, counts, score, loadings)
-        curvature -= moments(centred, shared * is_exact)
-    gradient = scatter_sum(len(effects), design.effect, data.to_tableaux(loadings * (shared - expected)[None]))
-    return Joint(observed - jnp.sum(totals * log_normaliser) - jnp.sum(effects**2) / 2, gradient - effects, curvature)
+def _joint(design: Design, classes: list[SizeClass], effects: Array, is_exact: Array | bool = True) -> Joint:
+    own = _by_class(design, gather(effects, design.effect))
+    at = list(map(partial(condition, is_exact=is_exact), classes, own))
+    gradient = _collect(design, (each.to_effects(each.residual) for each in at)) - effects
+    inverse = invert(jnp.concatenate([each.curvature() for each in at], -1), design)
+    return Joint(sum(each.loglik for each in at) - jnp.sum(effects**2) / 2, gradient, inverse, at)
 
 
 class _Search(NamedTuple):
@@ -86,13 +76,13 @@ class _Search(NamedTuple):
 
 def find_mode(design: Design, counts: Array, parameters: Array) -> Array:
     """(effect,): by Newton's method from 0, halving any step that fails. It is NaN if that does not converge."""
-    scores = scores_at(design, parameters)
-    noise = 1e3 * jnp.finfo(parameters.dtype).eps * counts.sum() * (1 + jnp.abs(scores.general).max())
+    classes = _lay_out(design, counts, parameters)
+    noise = 100 * jnp.finfo(parameters.dtype).eps * counts.sum() * (1 + jnp.abs(parameters * design.scale).sum())
 
     def turn(state: _Search) -> _Search:
         effects = state.effects + state.step
-        at = joint(design, counts, scores, effects, state.is_exact)
-        step = invert(at.curvature, design).solve(at.gradient)
+        at = _joint(design, classes, effects, state.is_exact)
+        step = at.inverse.solve(at.gradient)
         length, is_better = jnp.abs(step).max(), at.value >= state.value - noise
         # With hidden structure g need not be concave. Where it is not, the next turn takes a safe step instead.
         is_concave = jnp.isfinite(step.sum())
@@ -111,36 +101,92 @@ def find_mode(design: Design, counts: Array, parameters: Array) -> Array:
     return jnp.where(last.is_found, last.effects + last.step, jnp.nan)
 
 
+def _to_weights(design: Design, values: Array) -> Array:
+    """From a derivative in the scores (slot,) to that in the weights."""
+    return jax.linear_transpose(partial(MaxEnt().score, data=design.tableaux), design.tableaux.scale)(values)[0]
+
+
+def _gradient(design: Design, at: Joint, mode: Array) -> Array:
+    data, inverses = design.tableaux, _by_class(design, at.inverse.by_tableau(design))
+    slopes = list(map(Conditional.volume_slopes, at.classes, inverses))
+    # g is level at the mode, but the determinant is not. This adjoint carries its slope back to the parameters.
+    adjoint = at.inverse.solve(_collect(design, map(Conditional.to_effects, at.classes, (s for s, _ in slopes))))
+    effects, adjoints = (_by_class(design, gather(values, design.effect)) for values in (mode, adjoint))
+    scores, entries = [], []
+    for each, (by_score, by_loading), u, v, violations in zip(
+        at.classes, slopes, effects, adjoints, data.blocks(design.violations), strict=True
+    ):
+        scores.append(each.residual - by_score + each.response(v))
+        loadings = scores[-1][None] * u[:, None] - by_loading - each.residual[None] * v[:, None]
+        entries.append(-product(violations.reshape(len(u), -1), loadings.reshape(len(u), -1).T))
+    return jnp.concatenate(
+        [_to_weights(design, join(scores)), sum(entries)[tuple(np.transpose(design.layout.entries))]]
+    )
+
+
 def marginal(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
     """The log likelihood, and its gradient."""
-    at, pull_back = jax.vjp(lambda x, u: joint(design, counts, scores_at(design, x), u), parameters, mode)
-    inverse = invert(at.curvature, design)
-    # The derivative of log(det(H)) in H is inv(H). What it asks of the mode, it asks of g's gradient through inv(H).
-    wanted = Joint(jnp.ones_like(at.value), jnp.zeros_like(mode), -inverse.by_tableau(design) / 2)
-    gradient = pull_back(wanted._replace(gradient=inverse.solve(pull_back(wanted)[1])))[0]
-    return at.value - inverse.log_determinant / 2, gradient
+    at = _joint(design, _lay_out(design, counts, parameters), mode)
+    return at.marginal, _gradient(design, at, mode)
 
 
 def hessian(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
     """That of minus the log likelihood; and what its diagonal would be if the mode stood still, roughly."""
-    at, push = jax.linearize(lambda x: joint(design, counts, scores_at(design, x), mode), parameters)
-    inverse = invert(at.curvature, design)
-    _, differentiate = jax.linearize(partial(marginal, design, counts), parameters, mode)
+
+    def slopes(parameters: Array, mode: Array) -> tuple[tuple[Array, Array], Inverse]:
+        at = _joint(design, _lay_out(design, counts, parameters), mode)
+        return (at.gradient, _gradient(design, at, mode)), at.inverse
+
+    _, differentiate, inverse = jax.linearize(slopes, parameters, mode, has_aux=True)
 
     def column(move: Array) -> tuple[Array, Array]:
-        force = push(move).gradient
+        force = differentiate(move, jnp.zeros_like(mode))[0]
         shift = inverse.solve(force)
         return -differentiate(move, shift)[1], jnp.sum(force * shift)
 
+    return _by_columns(column, parameters)
+
+
+def average_information(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
+    """A stand-in for `hessian` at a tenth of its cost (Gilmour, Thompson and Cullis 1995).
+
+    It takes the entries of the factor for weights on the mode, and leaves out the determinant, except that this doubles
+    the curvature in a deviation.
+    """
+    data, at = design.tableaux, _joint(design, _lay_out(design, counts, parameters), mode)
+    own = _by_class(design, gather(mode, design.effect))
+    regressors = [
+        jnp.stack([-((1 + (i == j)) ** 0.5) * violations[i] * effects[j][None] for i, j in design.layout.entries])
+        for violations, effects in zip(data.blocks(design.violations), own, strict=True)
+    ]
+    regressor = jnp.concatenate([block.reshape(len(block), -1) for block in regressors], 1)
+
+    def column(move: Array) -> tuple[Array, Array]:
+        weights, entries = design.split(move)
+        scores = data.blocks(MaxEnt().score(weights, data) + product(entries, regressor))
+        reactions = list(map(Conditional.reaction, at.classes, scores))
+        force = _collect(design, map(Conditional.to_effects, at.classes, reactions))
+        shift = at.inverse.solve(force)
+        responses = map(Conditional.response, at.classes, _by_class(design, gather(shift, design.effect)))
+        left = join(list(map(jnp.subtract, reactions, responses)))
+        return jnp.concatenate([_to_weights(design, left), product(regressor, left)]), jnp.sum(force * shift)
+
+    matrix, magnitude = _by_columns(column, parameters)
+    # That is the curvature in the variances. Squaring a deviation adds this, which is all that remains as it nears 0.
+    is_deviation = np.r_[np.zeros(len(data.scale), bool), np.equal(*np.transpose(design.layout.entries))]
+    added = jnp.where(is_deviation & (parameters != 0), jnp.maximum(-_gradient(design, at, mode) / parameters, 0), 0)
+    return matrix + jnp.diag(added), magnitude + added
+
+
+def _by_columns(column: Callable[[Array], tuple[Array, Array]], parameters: Array) -> tuple[Array, Array]:
+    """`column` gives the product with a vector, and how much of the curvature along it the mode absorbs."""
     matrix, absorbed = lax.map(column, jnp.eye(len(parameters), dtype=parameters.dtype))
     return (matrix + matrix.T) / 2, jnp.abs(jnp.diagonal(matrix)) + absorbed
 
 
 def describe_mode(design: Design, counts: Array, parameters: Array) -> tuple[Array, Array, Array]:
     """The log likelihood; and for each (term, tableau), the offset and its variance given the parameters."""
-    mode, factor = find_mode(design, counts, parameters), design.split(parameters)[1]
-    at = joint(design, counts, scores_at(design, parameters), mode)
-    inverse = invert(at.curvature, design)
-    squares = (factor[:, :, None] * factor[:, None, :]).reshape(len(factor), -1)
-    variances = product(squares, inverse.by_tableau(design).reshape(factor.size, -1))
-    return at.value - inverse.log_determinant / 2, product(factor, gather(mode, design.effect)), variances
+    mode, entries = find_mode(design, counts, parameters), design.split(parameters)[1]
+    at, scale = _joint(design, _lay_out(design, counts, parameters), mode), partial(design.times_factor, entries)
+    covariance = scale(scale(at.inverse.by_tableau(design)).swapaxes(0, 1))
+    return at.marginal, scale(gather(mode, design.effect)), jnp.diagonal(covariance).T

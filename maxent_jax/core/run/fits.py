@@ -26,10 +26,10 @@ def path_order(priors: Prior) -> np.ndarray:
     return np.lexsort(sorted(keys, key=lambda key: -len(np.unique(key))))
 
 
-def _effort(grammar: Grammar, data: Tableaux, aim: float) -> Effort:
+def _effort(grammar: Grammar, data: Tableaux, aim: float, reuse: int) -> Effort:
     evaluation, curvature = iteration_seconds(grammar, data)
     # Old curvature converges only linearly, which would not reach a high precision in the iterations allowed for it.
-    cost = min(curvature / evaluation, 1 if aim < 1 else np.inf)
+    cost = min(curvature / evaluation, reuse if aim < 1 else np.inf)
     return Effort._make(map(np.asarray, (float(aim), float(cost), evaluation < 3e-5)))
 
 
@@ -42,6 +42,7 @@ def solve(
     aim: float,
     size: int,
     is_cold: bool = False,
+    reuse: int = 1,
     progress: Callable[[float], object],
 ) -> Solution:
     """Fit in float64, and return NumPy arrays with leading axes (setting, prior).
@@ -49,6 +50,7 @@ def solve(
     Each field of `settings` has a leading axis; a shorter one has each row repeated to fill the longest. Each leaf of
     `priors` has a leading axis too. `aim` is the share of the objective's tolerance to end at, and only the first
     `size` weights are kept. Unless `is_cold`, a convex fit starts from the last. `progress` hears of finished fits.
+    Under an `aim` below 1, a curvature serves at most `reuse` steps.
     """
     tokens, vectors = settings[:2], [field for field in settings[2:] if field is not None]
     count, width, order = max(map(len, [*tokens, *vectors])), len(data.scale), path_order(priors)
@@ -97,7 +99,7 @@ def solve(
         others[s[real, :, None], p[real, None]] = rows[real, ..., width:]
         return s[real].size * p.shape[1]
 
-    shared, tiles = (data, _effort(grammar, data, aim)), math.ceil(count / tiling.settings) * stretches
+    shared, tiles = (data, _effort(grammar, data, aim, reuse)), math.ceil(count / tiling.settings) * stretches
     options: Any = {"load": load, "store": store, "progress": progress, "has_large_matrices": width >= 64}
     dispatch(follow_paths, (grammar, tiling.capacity), shared, placement, tiles, **options)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]

@@ -84,8 +84,8 @@ class RandomEffects:
         leading, room = len(ordered[0].constraints), _padded(ordered[0].levels)
         layout = Layout(leading, room, max(1, effects - leading * room), tuple(entries))
         scale = np.r_[compiled.data.scale, [compiled.data.scale[columns[i]] for i, _ in entries]]
-        arrays: Any = np.ascontiguousarray(violations), np.array(effect, np.int32), scale
-        design: Any = Design(compiled.data, arrays[0], arrays[1], arrays[2], layout)
+        arrays: Any = np.ascontiguousarray(violations), np.array(effect, np.int32), _outputs(compiled), scale, layout
+        design: Any = Design(compiled.data, *arrays)
         what = "Fitting offsets for " + " and ".join(f"{each.levels:,} values of {each.column}" for each in ordered)
         require_memory(fit_work(Marginal(), design).bytes, what, "Name fewer columns or constraints in `random`.")
         return cls(compiled, groupings, design, terms)
@@ -121,6 +121,19 @@ def read_random(table: Table, grammar: Grammar, options: FitOptions) -> RandomEf
     for grouping in random.groupings:
         _refuse_idle(random.compiled, grouping)
     return random
+
+
+def output_slots(compiled: Compiled) -> np.ndarray:
+    """(slot,): that of each one's first parse."""
+    slots, first = np.arange(len(compiled.row)), compiled.table.first_parse
+    return slots if first is None else np.where(compiled.row < 0, slots, compiled.slot[first[compiled.row]])
+
+
+def _outputs(compiled: Compiled) -> np.ndarray | None:
+    if compiled.data.parses is None:
+        return None
+    sizes = np.prod(compiled.data.classes, axis=1)
+    return (output_slots(compiled) - np.repeat(np.cumsum(sizes) - sizes, sizes)).astype(np.int32)
 
 
 def _padded(count: int) -> int:

@@ -11,8 +11,8 @@ from maxent_jax.core.run.modes import describe_modes
 from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.fitting.mixed.effects import RandomEffects
 
-ZERO = 1e-5
-"""A fit only approaches a deviation of 0. One below this many natural units, which moves a probability by 1e-10, is 0."""
+ZERO = 1e-4
+"""A fit only approaches a deviation of 0. One below this many natural units moves no probability by 1e-8, and is 0."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
-"""Fit a batch with random effects: lengthen each setting by the factor's entries, and score held-out data afterwards."""
+"""Fit a batch with random effects: lengthen each setting by the factor's entries, and then score held-out data."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +12,24 @@ from maxent_jax.core.run.modes import describe_modes
 from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.core.solver.state import Setting
 from maxent_jax.fitting.mixed.averaging import average_log_probabilities, pool_outputs
-from maxent_jax.fitting.mixed.effects import RandomEffects
+from maxent_jax.fitting.mixed.effects import RandomEffects, output_slots
 
-SCORED_AIM = 1e-6
-"""The solver's stopping rule does not see the held-out score, whose error goes with the root of the objective's."""
+AIM = 1e-5
+"""The share of the tolerance that every fit aims at. The stopping rule needs the room, since its curvature is not
+exact, and it does not see the held-out score."""
+REUSE = 4
+"""The curvature costs more than an evaluation and gains little from being renewed, so it serves this many steps."""
 
 
 def solve_mixed(
     random: RandomEffects, setting: Any, priors: Prior, entries: np.ndarray | None, **options: Any
 ) -> tuple[Any, np.ndarray]:
-    """As `solve`, for padded settings. Returns the factors' entries too, or holds them at `entries` (setting, entry)."""
+    """As `solve`, for padded settings. Returns the factors' entries too, or holds them at `entries` (setting, entry).
+
+    A fit that `is_cold` has failed once, so it gets the exact Hessian.
+    """
     compiled, size = random.compiled, options["size"]
-    design: Any = replace(random.design, tableaux=compiled.observing(setting.counts))
+    design: Any = random.design
     width, total = compiled.width, len(design.scale)
 
     def lengthen(field: np.ndarray, more: Any) -> np.ndarray:
@@ -43,9 +48,11 @@ def solve_mixed(
         None if setting.seeds is None else lengthen(setting.seeds, 0.0),
     )
     is_scored = setting.held_out.any()
-    options |= {"size": total, "aim": min(options["aim"], SCORED_AIM if is_scored else 1)}
+    options |= {"size": total, "reuse": REUSE, "aim": AIM}
     with one_blas_thread:  # Waking its threads for each of many small inverses would cost more than they do.
-        found: Any = solve(Marginal(), design, Setting(*longer), Leading(priors, width, total), **options)
+        found: Any = solve(
+            Marginal(is_exact=options["is_cold"]), design, Setting(*longer), Leading(priors, width, total), **options
+        )
     if is_scored:
         found = found._replace(held_out=_score(random, design, setting, found.weights))
     return found._replace(weights=found.weights[..., :size]), found.weights[..., width:]
@@ -66,8 +73,7 @@ def _score(random: RandomEffects, design: Any, setting: Any, parameters: np.ndar
             return np.nan
         is_new = random.tokens(setting.counts[trained[fit]])[design.effect[:, tableau]] == 0
         log_p = average_log_probabilities(harmony, (violations * is_new).T @ random.factor(entries), tableau)
-        outputs = slots if table.first_parse is None else compiled.slot[table.first_parse[compiled.row[slots]]]
-        return pool_outputs(log_p, outputs, len(held_out))[held_out > 0] @ held_out[held_out > 0]
+        return pool_outputs(log_p, output_slots(compiled)[slots], len(held_out))[held_out > 0] @ held_out[held_out > 0]
 
     def reduce(fits: np.ndarray, _: np.ndarray, offsets: np.ndarray, __: np.ndarray) -> list[np.ndarray]:
         return [np.array(list(map(score, fits, offsets)))]
