@@ -20,6 +20,7 @@ SUITES = (
     "refits",
     "hidden",
     "mixed",
+    "sparse",
     "maxent_ot",
 )
 

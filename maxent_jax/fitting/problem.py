@@ -81,9 +81,6 @@ class Problem:
             if np.isinf(fixed).any():
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
-        cure = "Time and memory grow with the square of their number, so choose fewer with `constraints`."
-        size = table.violations.shape[1]
-        require_memory(fit_bytes(Cost(0, 0, 0), size), f"Fitting {size:,} constraints", cure)
         random = read_random(table, grammar, options) if options.random else None
         compiled = (
             random.compiled
@@ -100,7 +97,7 @@ class Problem:
     def table(self) -> Table:
         return self.compiled.table
 
-    @property
+    @cached_property
     def names(self) -> np.ndarray:
         return np.array(self.table.constraints, dtype=object)
 

@@ -2,10 +2,11 @@
 
 | The fit | First round | Second round |
 |---|---|---|
-| convex | from the caller's start, or else from the fit before | if that failed: from 0; with random effects, under the exact Hessian |
+| convex | from the caller's start, or else from the fit before | if that failed: from 0 |
 | not convex | the best of several starts | with hidden structure, if they disagreed: from more |
 
-Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
+Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`). Random
+effects change none of this, except that their second round has the exact Hessian (`mixed.solving`).
 """
 
 from typing import Any, NamedTuple
