@@ -6,6 +6,7 @@ import pandas as pd
 
 from maxent_jax.fitting.draws import bootstrap_urns
 from maxent_jax.fitting.folds import label_columns
+from maxent_jax.fitting.mixed.resampling import resample_groups
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.problem import Problem
@@ -13,7 +14,7 @@ from maxent_jax.fitting.refits import refit
 
 
 @takes(FitAndPriorOptions)
-def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str = "token", **options: Any) -> pd.DataFrame:
+def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str | None = None, **options: Any) -> pd.DataFrame:
     """Resample the observations with replacement, and refit the grammar to each resample.
 
     Parameters
@@ -24,7 +25,8 @@ def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str = "token", **opt
         The number of resamples.
     by
         What is drawn, as many times as the data have it: "token", "tableau", or the name of a column such as the
-        speaker. Tokens are drawn from all the tableaux together, so a tableau's total varies.
+        speaker. Tokens are drawn from all the tableaux together, so a tableau's total varies. The default is
+        "token", or with `random`, its first column.
 
     Returns
     -------
@@ -40,5 +42,7 @@ def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str = "token", **opt
     (100, 3)
     """
     total, chosen = whole_number(num_simul, "num_simul"), FitAndPriorOptions(**options)
+    by = str(next(iter(chosen.random or ["token"]))) if by is None else by
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))
-    return refit(problem, bootstrap_urns(problem.compiled, by), total, chosen)
+    source = bootstrap_urns(problem.compiled, by) if problem.random is None else resample_groups(problem, by, total)
+    return refit(problem, source, total, chosen)

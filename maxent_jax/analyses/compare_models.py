@@ -26,7 +26,8 @@ def compare_models(*models: Model, method: str = "lrt") -> pd.DataFrame:
     -------
     DataFrame
         For "lrt": description, chi_sq, k_delta and p_value. k_delta is the number of dimensions that the larger
-        model adds; if that is 1 or 0, p_value_boundary allows for the bounds on the weights.
+        model adds; if that is 1 or 0, p_value_boundary allows for the bounds on the weights. It is there too
+        if the larger adds a deviation of `random`, which cannot fall below 0.
         Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
         If the data or the fits break the method's assumptions, a warning and a `note` column say so.
     """
@@ -84,6 +85,6 @@ def _test(models: tuple[Model, ...], names: list[str]) -> pd.DataFrame:
     chi_sq, degrees = likelihood_ratio(pair.large.loglik, pair.small.loglik), pair.degrees_of_freedom()
     row = {"description": f"{large_name}~{small_name}", "chi_sq": chi_sq, "k_delta": degrees}
     row["p_value"] = p_value(chi_sq, degrees)
-    if degrees <= 1:
+    if degrees <= 1 or pair.adds_deviations:
         row["p_value_boundary"] = pair.boundary_p_value(chi_sq) if degrees else 1.0
     return pd.DataFrame([row])

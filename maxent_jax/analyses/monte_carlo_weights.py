@@ -11,6 +11,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files import load_table, read_tableaux
 from maxent_jax.fitting.draws import simulation_urns
 from maxent_jax.fitting.folds import require_tokens
+from maxent_jax.fitting.mixed.resampling import simulate_groups
 from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.problem import Problem
@@ -30,7 +31,8 @@ def monte_carlo_weights(
 ) -> pd.DataFrame:
     """Simulate data from predicted probabilities, and refit the grammar to each simulation.
 
-    Each tableau gets as many tokens as it has observations, or one if no tableau has any.
+    Each tableau gets as many tokens as it has observations, or one if no tableau has any. Under a model with
+    `random`, each simulation draws new offsets, and by default is refitted with the same random effects.
 
     Parameters
     ----------
@@ -59,12 +61,18 @@ def monte_carlo_weights(
         grammar, options["points"] = grammar or predictions.grammar, options.get("points") or predictions.points
         if not options.get("slopes") and not options.get("indexed"):
             options |= term_options(predictions.table.terms)
+        if predictions.random and options.get("random") is None:
+            options["random"] = {each.column: each.constraints for each in predictions.random}
+            options.setdefault("correlated", any(each.is_correlated for each in predictions.random))
     chosen = FitAndPriorOptions(grammar=grammar or "maxent", **options)
     table, p = _read_predictions(predictions, chosen)
     require_tokens(table, "Put whole counts in the frequency column, or 0 throughout for one token a tableau.")
     tokens = np.bincount(table.tableau, table.counts) if table.frequencies.any() else np.ones(table.tableau.max() + 1)
     # The fit to the expected counts lies amid the refits, so it is the best start for them.
     problem = Problem.of(replace(table, frequencies=p * tokens[table.tableau]), chosen)
+    if isinstance(predictions, Predictions) and predictions.random:
+        source = predictions.table, predictions.weights.to_numpy(), predictions.random, predictions.temperature
+        return refit(problem, simulate_groups(problem, *source, tokens, total), total, chosen)
     return refit(problem, simulation_urns(problem.compiled, p, tokens), total, chosen)
 
 

@@ -12,8 +12,9 @@ from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
 from maxent_jax.fitting.names import numbers
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.winners import refuse_impossible
-from maxent_jax.results.given_weights import weighted_table
-from maxent_jax.results.model import weight_series
+from maxent_jax.results.given_weights import opened, weighted_table
+from maxent_jax.results.mixed_predictions import mixed_log_probabilities
+from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -36,7 +37,8 @@ def predict_probabilities(
         A DataFrame, or the path of a file that `read_tableaux` reads.
     constraint_weights
         A model or its .json file, which brings its grammar and constraints; a sequence in column order; or a dict
-        or Series by name.
+        or Series by name. Under a model with `random`, a known speaker or word has its offsets, and the probabilities
+        of any other are averaged over the fitted distribution.
     temperature
         Divides the weights. Above 1 it evens the probabilities out, below 1 it sharpens them, and below 0 it
         reverses them.
@@ -49,7 +51,11 @@ def predict_probabilities(
     >>> round(mx.predict_probabilities(mx.datasets.french_onsets(), [2, 1, 0, 0]).loglik, 4)
     -265.3047
     """
-    table, weights, grammar, points = weighted_table(tableaux, constraint_weights, grammar, constraints, labels, points)
+    constraint_weights = opened(constraint_weights)
+    table, weights, grammar, points = weighted_table(
+        tableaux, constraint_weights, grammar, constraints, labels, points, uses_offsets=True
+    )
+    random = constraint_weights.random if isinstance(constraint_weights, Model) else ()
     heat = numbers(temperature, "temperature")
     if heat.ndim or heat == 0:
         raise InputError(f"temperature must be one number other than 0, not {temperature!r}.")
@@ -57,14 +63,18 @@ def predict_probabilities(
         raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
     compiled = compile_tableaux(table, by_tableau=rule.reads_tableaux)
-    parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
-    refuse_impossible(compiled, rule, outputs)
-    log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
+    if random:
+        log_parse, log_output = mixed_log_probabilities(table, weights, random, float(heat))
+    else:
+        parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
+        refuse_impossible(compiled, rule, outputs)
+        log_parse = parses[compiled.slot]
+        log_output = outputs[compiled.slot if table.first_parse is None else compiled.slot[table.first_parse]]
 
     counts = table.counts
     totals = np.bincount(table.tableau, counts)[table.tableau]
     observed = table.frequencies / np.where(totals > 0, totals, np.nan)
-    results = {"Predicted": np.exp(parses[compiled.slot])}
+    results = {"Predicted": np.exp(log_parse)}
     if table.first_parse is not None:
         results["PredictedOutput"] = np.exp(log_output)
     results |= {"Observed": observed, "Error": np.exp(log_output) - observed}
@@ -77,4 +87,4 @@ def predict_probabilities(
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
     named = weight_series(weights, table.constraints)
     find_error = partial(find_sampling_error, compiled, rule, weights / heat)
-    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error)
+    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error, random=random)

@@ -59,6 +59,8 @@ fitting = together(
     ),
     click.option("--indexed", multiple=True, metavar="COLUMN=NAMES", help="A copy for each value: Input=Max."),
     click.option("--indexed-prior", metavar="SPEC", help="The prior of those copies, written as for --prior."),
+    click.option("--random", multiple=True, metavar="COLUMN=NAMES", help="Random effects, as in Speaker=Max,Dep."),
+    click.option("--correlated", is_flag=True, help="Let one column's random effects be correlated."),
     click.option("--starts", type=int, help="Starting points to try, where there can be several optima."),
     click.option("--seed", type=int, default=0, show_default=True, help="Fixes whatever is random."),
 )
@@ -96,7 +98,11 @@ def read(flags: Flags, *, constraints: list[str] | None = None, columns: Sequenc
     import maxent_jax as mx
 
     labels = split_names(flags["labels"])
-    named = [column for flag in ("slopes", "indexed") for column in by_column(flags.get(flag, ()), f"--{flag}") or ()]
+    named = [
+        column
+        for flag in ("slopes", "indexed", "random")
+        for column in by_column(flags.get(flag, ()), f"--{flag}") or ()
+    ]
     labels = list(dict.fromkeys([*labels, *named, *columns]))
     if flags.get("by", "token") not in ("token", "tableau", *labels):
         labels.append(flags["by"])
@@ -114,9 +120,9 @@ def model_name(flags: Flags) -> str:
 
 def fit_options(flags: Flags) -> dict[str, Any]:
     """The library's options for the `fitting` flags."""
-    options = {name: flags[name] for name in ("points", "starts", "seed")}
+    options = {name: flags[name] for name in ("points", "starts", "seed", "correlated")}
     options["allow_negative_weights"] = flags["allow_negative_weights"] or split_names(flags["negative"])
-    options |= {name: by_column(flags[name], f"--{name}") for name in ("slopes", "indexed")}
+    options |= {name: by_column(flags[name], f"--{name}") for name in ("slopes", "indexed", "random")}
     options["indexed_prior"] = flags["indexed_prior"] and one_prior(flags["indexed_prior"])
     fixed = by_constraint(flags["fixed"], "--fixed")
     if not isinstance(fixed, dict | None):
@@ -142,6 +148,7 @@ def fit_and_prior_options(flags: Flags) -> dict[str, Any]:
 def weighted(flags: Flags) -> dict[str, Any]:
     """For the `weights` flags: the tableaux, the model or weights, and the grammar."""
     import maxent_jax as mx
+    from maxent_jax.results.mixed_predictions import read_with_any
 
     if sum(bool(flags[name]) for name in ("saved", "model", "weights")) != 1:
         raise InputError("Give either one saved model or --weights.")
@@ -152,5 +159,9 @@ def weighted(flags: Flags) -> dict[str, Any]:
         if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
             raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
         source = mx.load_model(flags["saved"] or flags["model"])
-        tableaux = read(flags, constraints=source.constraints, columns=[term.column for term in source.terms])
+        needed = [term.column for term in source.terms]
+        tableaux = read_with_any(
+            [each.column for each in source.random],
+            lambda found: read(flags, constraints=source.constraints, columns=needed + found),
+        )
     return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

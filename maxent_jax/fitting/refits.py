@@ -1,5 +1,7 @@
 """Fit a grammar to each of many data sets that are drawn at random."""
 
+from itertools import repeat
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +9,7 @@ from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning, FitWarning, warn
 from maxent_jax.fitting.draws import Urns, draw
 from maxent_jax.fitting.fits import warn_unconverged
+from maxent_jax.fitting.mixed.resampling import Samples
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.options import FitAndPriorOptions
 from maxent_jax.fitting.priors import single_prior, stack
@@ -15,7 +18,9 @@ from maxent_jax.fitting.progress import Progress
 from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, NOT_IDENTIFIED, Uncertainty, find_uncertainty
 
 
-def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOptions) -> pd.DataFrame:
+def refit(problem: Problem, source: list[Urns] | Samples, total: int, options: FitAndPriorOptions) -> pd.DataFrame:
+    """The weights, a row for each data set that is drawn from the urns, or that the samples hold."""
+    samples = zip(repeat(problem), draw(source, total, options.seed)) if isinstance(source, list) else source
     size = len(problem.lower)
     prior = single_prior(problem.table, options)
     priors = stack([prior], size)
@@ -25,8 +30,8 @@ def refit(problem: Problem, urns: list[Urns], total: int, options: FitAndPriorOp
     weights, error = np.empty((total, size)), np.empty(total)
     done, diverged, is_divergent = 0, 0, np.zeros(size, bool)
     with Progress(total) as progress:
-        for counts in draw(urns, total, options.seed):
-            fits = problem.fit(priors, counts=counts, start=start, is_shared=True, progress=progress)
+        for own, counts in samples:
+            fits = own.fit(priors, counts=counts, start=start, is_shared=True, progress=progress)
             rows, done = slice(done, done + len(counts)), done + len(counts)
             weights[rows], error[rows] = fits.weights[:, 0], fits.error[:, 0]
             diverged += int(fits.divergent.any(2).sum())

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files.read import load_table
 from maxent_jax.fitting.names import per_constraint
 from maxent_jax.results.loading import load_model
+from maxent_jax.results.mixed_predictions import read_with_any
 from maxent_jax.results.model import Model
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.table import Table, Term
@@ -26,6 +28,12 @@ def _has_negative(weights: Any) -> bool:
     return False
 
 
+def opened(weights: Any) -> Any:
+    """The model in a .json file; anything else as it is."""
+    is_saved = isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json")
+    return load_model(weights) if is_saved else weights
+
+
 def weighted_table(
     tableaux: Any,
     weights: Any,
@@ -33,11 +41,17 @@ def weighted_table(
     constraints: Sequence[str] | None,
     labels: Sequence[str],
     points: int | None,
+    *,
+    uses_offsets: bool = False,
 ) -> tuple[Table, np.ndarray, str, int | None]:
     """The table, its weights in column order, and the grammar and points, any of which a model may bring."""
-    if isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json"):
-        weights = load_model(weights)
+    weights = opened(weights)
     terms: tuple[Term, ...] = ()
+    columns = [each.column for each in weights.random] if isinstance(weights, Model) else []
+    if columns and not uses_offsets:
+        raise InputError(
+            "This does not take a model with random effects. To leave its offsets out, pass model.weights."
+        )
     if isinstance(weights, Model):
         if grammar not in (None, weights.grammar):
             raise InputError(
@@ -49,7 +63,8 @@ def weighted_table(
         grammar, constraints, terms = weights.grammar, weights.constraints, weights.terms
         labels = list(dict.fromkeys([*as_names(labels or ()), *(term.column for term in terms)]))
         points, weights = points or weights.points, weights.weights
-    table = load_table(tableaux, constraints=constraints, labels=labels, any_sign=_has_negative(weights))
+    read = partial(load_table, tableaux, constraints=constraints, any_sign=_has_negative(weights))
+    table = read_with_any(columns, lambda found: read(labels=list(dict.fromkeys([*as_names(labels or ()), *found]))))
     table = with_terms(table, terms) if terms else table
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():

@@ -23,6 +23,16 @@ def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
     return pd.Index(list(map(label_text, offsets.values))).get_indexer(values)[level]
 
 
+def prediction_notes(table: Table, random: tuple[Offsets, ...]) -> list[str]:
+    """Say where offsets were averaged over, so that a misspelt speaker shows."""
+    counts = {each.column: len(np.unique(table.tableau[_known_values(table, each) < 0])) for each in random}
+    return [
+        f"In {count:,} of {table.tableau.max() + 1:,} tableaux {column} is new or not given, and is averaged over."
+        for column, count in counts.items()
+        if count
+    ]
+
+
 def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T]) -> T:
     """``read(labels)`` with those of the columns that the tableaux have."""
     try:
@@ -33,20 +43,15 @@ def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T]) -> T:
     return read_with_any(kept, read)
 
 
-def term_violations(table: Table, offsets: Offsets) -> np.ndarray:
-    """(row, constraint): of the constraints that have offsets."""
-    return table.violations[:, [table.constraints.index(name) for name in offsets.constraints]]
-
-
 def mixed_log_probabilities(
     table: Table, weights: np.ndarray, random: tuple[Offsets, ...], temperature: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """(row,): those of each parse, and of its output. Known values use their offsets; new ones are averaged over."""
-    harmony, loadings = table.violations @ weights, []
+    harmony, loadings = table.harmony(weights), []
     for offsets in random:
-        place, violations = _known_values(table, offsets), term_violations(table, offsets)
-        harmony = harmony + np.where(place < 0, 0, np.sum(violations * offsets.modes[place], 1))
-        loadings.append(violations @ offsets.factor * (place < 0)[:, None])
+        place = _known_values(table, offsets)
+        harmony = harmony + np.where(place < 0, 0, np.sum(offsets.violations(table) * offsets.modes[place], 1))
+        loadings.append(offsets.loadings(table) * (place < 0)[:, None])
     log_p = average_log_probabilities(harmony / temperature, np.hstack(loadings) / temperature, table.tableau)
     if table.first_parse is None:
         return log_p, log_p

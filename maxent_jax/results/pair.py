@@ -10,6 +10,7 @@ from maxent_jax.core.grammars import grammar_named
 from maxent_jax.fitting import criteria
 from maxent_jax.fitting.identification.nesting import Family, contains, rank, widened_dimensions
 from maxent_jax.fitting.provenance import SPARE_PROBES
+from maxent_jax.results.mixed_pair import deviation_p_value, why_offsets_not_nested
 from maxent_jax.results.model import Model
 
 MAX_SKETCHED = 1000
@@ -71,6 +72,8 @@ class Pair:
             return f"one is {small.grammar} and the other {large.grammar}"
         if self._by_name and {*small.weights.index} != {*large.weights.index}:
             return "a dropped constraint takes its noise with it, so keep the column and hold it at 0 with fixed="
+        if reason := why_offsets_not_nested(small, large):
+            return reason
         reason = self._first_difference()
         if reason is None or self._by_name or self._sketches is None:
             return reason
@@ -105,6 +108,14 @@ class Pair:
         return is_free & (large.upper > upper) & (weights >= upper), is_free & (large.lower < lower)
 
     def degrees_of_freedom(self) -> int:
+        """Those of the weights, and any deviations and correlations that the large model adds."""
+        return self._weight_degrees() + self.large.random_k - self.small.random_k
+
+    @property
+    def adds_deviations(self) -> bool:
+        return len(self.large.random_sigmas) > len(self.small.random_sigmas)
+
+    def _weight_degrees(self) -> int:
         """The dimensions that the large model adds, and those in which it takes the small one past a bound."""
         small, large = self.small, self.large
         rises, falls = self._new_directions()
@@ -122,6 +133,10 @@ class Pair:
     def boundary_p_value(self, chi_sq: float) -> float:
         """As in `criteria`. The masks run over the small model's constraints, and then the large one's."""
         small, large = self.small, self.large
+        if self.adds_deviations:
+            return deviation_p_value(chi_sq, self.degrees_of_freedom())
+        if large.random_k > small.random_k:  # A correlation of 0 is no boundary.
+            return criteria.p_value(chi_sq, self.degrees_of_freedom())
         rises, falls = self._new_directions()
         is_held = self._in_large(small.lower) == self._in_large(small.upper)
         is_one_sided = (self._match >= 0).all() and rises.sum() + falls.sum() == 1 and is_held[rises | falls].all()

@@ -1,13 +1,15 @@
 """Predicted probabilities beside the observed ones."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
+from maxent_jax.results.mixed_predictions import prediction_notes
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.tableaux.table import Table
 
@@ -33,6 +35,8 @@ class Predictions(Reported, Sampled):
     temperature: float
     table: Table
     _find_sampling_error: Callable[[], SamplingError]
+    random: tuple[Offsets, ...] = field(default=(), kw_only=True)
+    """The random effects of the model that predicted."""
 
     @property
     def outputs(self) -> pd.DataFrame:
@@ -63,4 +67,8 @@ class Predictions(Reported, Sampled):
 
     def report(self) -> Report:
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
-        return Report(f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}", self.predictions)
+        return Report(
+            f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}",
+            self.predictions,
+            prediction_notes(self.table, self.random),
+        )

@@ -82,6 +82,13 @@ class Table:
         """Where the slopes stand among the constraints. The copies come after them."""
         return slice(self.own, self.violations.shape[1])
 
+    def harmony(self, weights: np.ndarray) -> np.ndarray:
+        """(row,)."""
+        size = self.violations.shape[1]
+        return np.einsum("rk,k->r", self.violations, weights[:size]) + (
+            0 if self.copies is None else self.copies @ weights[size:]
+        )
+
     def all_violations(self, rows: Any = slice(None)) -> np.ndarray:
         """Some rows, with the copies written out."""
         if self.copies is None:

@@ -4,7 +4,8 @@ A candidate's *score* is minus its harmony: a general part, plus its *loadings* 
 terms are written out, since XLA vectorises only along the last axis.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import jax
@@ -48,29 +49,29 @@ class Conditional(NamedTuple):
 
     def curvature(self) -> Array:
         """(term, term, tableau): minus the Hessian in each tableau's effects."""
-        return _add(sum_candidates(each[:, None] * (each * mass[None])[None]) for mass, _, each in self.spreads)
+        return add_up(sum_candidates(each[:, None] * (each * mass[None])[None]) for mass, _, each in self.spreads)
 
     def volume_slopes(self, inverse: Array) -> tuple[Array, Array]:
         """The derivatives of ``sum(inverse * curvature) / 2`` in the scores and in the loadings."""
         by_score, by_loading = [], []
         for mass, centre, centred in self.spreads:
-            solved = _add(inverse[:, j, None] * term[None] for j, term in enumerate(centred))
-            by_score.append(mass * centre(_add(solved * centred)) / 2)
+            solved = add_up(inverse[:, j, None] * term[None] for j, term in enumerate(centred))
+            by_score.append(mass * centre(add_up(solved * centred)) / 2)
             by_loading.append(mass[None] * solved)
-        return _add(by_score), _add(by_loading)
+        return add_up(by_score), add_up(by_loading)
 
     def reaction(self, move: Array) -> Array:
         """How the expected less the observed counts change as the scores move by (candidate, tableau)."""
-        return _add(mass * centre(move) for mass, centre, _ in self.spreads)
+        return add_up(mass * centre(move) for mass, centre, _ in self.spreads)
 
     def response(self, move: Array) -> Array:
         """The same as the effects move by (term, tableau)."""
-        return _add(mass * _add(centred * move[:, None]) for mass, _, centred in self.spreads)
+        return add_up(mass * add_up(centred * move[:, None]) for mass, _, centred in self.spreads)
 
 
-def _add(terms: object) -> Array:
-    first, *rest = terms  # type: ignore[misc]
-    return sum(rest, first)  # type: ignore[has-type]
+def add_up(terms: Iterable[Array]) -> Array:
+    """As `sum`, without adding a first 0."""
+    return functools.reduce(jnp.add, terms)
 
 
 def _among_parses(score: Array, own: SizeClass) -> tuple[Array, Array, Callable[[Array], Array]]:
@@ -89,7 +90,7 @@ def _among_parses(score: Array, own: SizeClass) -> tuple[Array, Array, Callable[
 
 def condition(own: SizeClass, effects: Array, is_exact: Array | bool = True) -> Conditional:
     """At the effects (term, tableau). Unless `is_exact`, the curvature is that of observed parses: never negative."""
-    score, totals = own.general + _add(own.loadings * effects[:, None]), sum_candidates(own.counts)
+    score, totals = own.general + add_up(own.loadings * effects[:, None]), sum_candidates(own.counts)
     top = max_candidates(jnp.where(own.is_candidate, lax.stop_gradient(score), -jnp.inf))
     mass = jnp.where(own.is_candidate, jnp.exp(jnp.minimum(score - top[None], 1)), 0)
     normaliser = sum_candidates(mass)

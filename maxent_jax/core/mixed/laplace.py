@@ -5,7 +5,7 @@ g - log(det(H)) / 2 at the *mode*, the u that maximises g. The mode moves with t
 by implicit differentiation, as in Kristensen et al. (2016).
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from jax import Array, lax
 
 from maxent_jax.core.data.kernels import gather, join, product, scatter_sum
 from maxent_jax.core.grammars.maxent import MaxEnt
-from maxent_jax.core.mixed.conditional import Conditional, SizeClass, condition
+from maxent_jax.core.mixed.conditional import Conditional, SizeClass, add_up, condition
 from maxent_jax.core.mixed.design import Design
 from maxent_jax.core.mixed.elimination import Inverse, invert
 
@@ -41,13 +41,13 @@ class Joint(NamedTuple):
 
 def _lay_out(design: Design, counts: Array, parameters: Array) -> list[SizeClass]:
     data, (weights, entries) = design.tableaux, design.split(parameters)
-    general, counts, mask = map(data.blocks, (MaxEnt().score(weights, data), counts, data.is_candidate))
+    general, tokens, mask = map(data.blocks, (MaxEnt().score(weights, data), counts, data.is_candidate))
     outputs = [None] * len(mask) if design.output is None else data.blocks(design.output)
     loadings = [-design.times_factor(entries, block, transposed=True) for block in data.blocks(design.violations)]
-    return list(map(SizeClass, loadings, general, counts, mask, outputs))
+    return list(map(SizeClass, loadings, general, tokens, mask, outputs))
 
 
-def _by_class(design: Design, values: Array) -> list[Array]:
+def _by_class(design: Design, values: Array) -> Sequence[Array]:
     """Split a last axis of tableaux."""
     return lax.split(values, [tableaux for _, tableaux in design.tableaux.classes], values.ndim - 1)
 
@@ -120,7 +120,7 @@ def _gradient(design: Design, at: Joint, mode: Array) -> Array:
         loadings = scores[-1][None] * u[:, None] - by_loading - each.residual[None] * v[:, None]
         entries.append(-product(violations.reshape(len(u), -1), loadings.reshape(len(u), -1).T))
     return jnp.concatenate(
-        [_to_weights(design, join(scores)), sum(entries)[tuple(np.transpose(design.layout.entries))]]
+        [_to_weights(design, join(scores)), add_up(entries)[tuple(np.transpose(design.layout.entries))]]
     )
 
 

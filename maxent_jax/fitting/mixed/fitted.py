@@ -10,6 +10,7 @@ from maxent_jax.core.run import evaluate
 from maxent_jax.core.run.modes import describe_modes
 from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.fitting.mixed.effects import RandomEffects
+from maxent_jax.tableaux.table import Table
 
 ZERO = 1e-4
 """A fit only approaches a deviation of 0. One below this many natural units moves no probability by 1e-8, and is 0."""
@@ -41,6 +42,14 @@ class Offsets:
         """The number of deviations and correlations."""
         size = len(self.constraints)
         return size * (size + 1) // 2 if self.is_correlated else size
+
+    def violations(self, table: Table) -> np.ndarray:
+        """(row, constraint): of the constraints that have these offsets."""
+        return table.violations[:, [table.constraints.index(name) for name in self.constraints]]
+
+    def loadings(self, table: Table) -> np.ndarray:
+        """(row, constraint): times standard normal variables, they give what a new value adds to each harmony."""
+        return self.violations(table) @ self.factor
 
 
 def settle(random: RandomEffects, entries: np.ndarray) -> np.ndarray:
@@ -77,7 +86,7 @@ def marginal_information(random: RandomEffects, weights: np.ndarray, entries: np
     compiled, parameters = random.compiled, np.r_[random.compiled.pad(weights), entries]
     design: Any = random.design
     with one_blas_thread:
-        matrix = evaluate.information(Marginal(), design, parameters, compiled.counts, np.ones(len(parameters)))
+        [matrix] = evaluate.information(Marginal(), design, parameters, compiled.counts, np.ones(len(parameters)))
     width, units = compiled.width, random.units
     between, own = matrix[:width, width:] * units, matrix[width:, width:] * np.outer(units, units)
     # Where the covariance is singular, several factors give it, and the directions among them carry no information.

@@ -16,6 +16,8 @@ from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.tuning.space import Space
 
 BLOCK_FLOATS = 2**21
+DIFFERENCE = 0.01
+"""A step in the space that changes a score by far more than its error."""
 
 
 class Trial(NamedTuple):
@@ -73,6 +75,8 @@ class Criterion:
     def gradients(self, trials: list[Trial]) -> np.ndarray:
         """(trial, value), by implicit differentiation at the trials' weights."""
         points, weights = np.array([trial.point for trial in trials]), np.stack([trial.weights for trial in trials], 1)
+        if self.problem.random is not None:
+            return np.array([self._differences(trial) for trial in trials])
         priors = self.space.batch(points)
         parts = (
             self.space.pull_back(points, self._score(priors, counts, held_out, weights[rows], differentiates=True))
@@ -80,6 +84,13 @@ class Criterion:
         )
         gradients = sum(parts, np.zeros(points.shape)) / self.divisor
         return np.where(np.isfinite(gradients), gradients, 0)
+
+    def _differences(self, trial: Trial) -> np.ndarray:
+        """The gradient by refitting, since the average over new offsets is not differentiated."""
+        steps = DIFFERENCE * np.eye(len(trial.point))
+        points = np.clip(trial.point + np.array([steps, -steps]), *self.space.bounds)
+        high, low = np.reshape([each.score for each in self(np.vstack(points), trial)], (2, -1))
+        return np.nan_to_num((high - low) / np.diagonal(points[0] - points[1]), posinf=0, neginf=0)
 
     def _score(self, priors: Prior, counts: Any, held_out: Any, weights: np.ndarray, *, differentiates: bool) -> Any:
         problem: Any = self.problem
@@ -127,6 +138,8 @@ class Evidence(Criterion):
 
     def __init__(self, problem: Problem, space: Space) -> None:
         super().__init__(problem, space)
+        if problem.random is not None:
+            raise InputError('The evidence does not allow for random. Use criterion="cv".')
         if not isinstance(space.template, Gaussian):
             raise InputError(
                 f'The evidence needs a Gaussian prior, not {space.prior!r:.80}. Use criterion="cv" or "loo".'
