@@ -86,6 +86,10 @@ def comparisons(is_small):
     predictions = on_cpu(partial(mx.predict_probabilities, french, model))
     aged = french.assign(Age=french["Input"].factorize()[0] % 3)
     return cases | {
+        "random": (
+            scores(triples.assign(Speaker=triples.index // 6), by="Speaker", random={"Speaker": [triples.columns[3]]}),
+            None,
+        ),
         "StudentT": (fitted(french, prior=mx.priors.StudentT()), None),
         "Custom": (scores(french, priors=[mx.priors.Custom(pooled, strength=s) for s in (0.1, 1)]), None),
         "normal_maxent": (scores(triples, grammar="normal_maxent"), None),

@@ -1,4 +1,5 @@
 """Time crossed random intercepts with standard errors, beside the R package glmmTMB if it is installed.
+Then measure the bias of the Laplace approximation.
 
 VerbAgg comes with R's lme4, and the Russian responses are looked for in MAXENT_JAX_CORPUS.
 """
@@ -98,6 +99,22 @@ def race(name):
         print(f"{name:8} glmmTMB  least {wall:6.3f} s ({cpu:.3f} CPU)  loglik {loglik:.4f}")
 
 
+def bias(words=300, repeats=40):
+    """The mean fitted deviation where each word has few binary responses."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"Input": np.repeat(range(words), 2), "Output": ["yes", "no"] * words, "Frequency": 0})
+    frame["C"] = [0, 1] * words
+
+    def fitted(sigma, tokens):
+        yes = rng.binomial(tokens, 1 / (1 + np.exp(-rng.normal(1, sigma, words))))
+        sample = frame.assign(Frequency=np.c_[yes, tokens - yes].ravel())
+        return mx.optimize_weights(sample, random={"Input": ["C"]}).random_sigmas.item()
+
+    for sigma in (1, 3):
+        means = (f"{n} tokens {np.mean([fitted(sigma, n) for _ in range(repeats)]):.2f}" for n in (2, 5, 10, 30))
+        print(f"A planted deviation of {sigma} is fitted as:", ", ".join(means))
+
+
 CASES = {"russian": (russian, 4), "VerbAgg": (verb_agg, 4), "large": (large, 1)}
 
 if __name__ == "__main__":
@@ -106,3 +123,4 @@ if __name__ == "__main__":
     else:
         for case in CASES:
             in_new_process("mixed", case)
+        bias()
