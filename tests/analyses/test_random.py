@@ -291,10 +291,9 @@ def test_three_columns_beside_slopes_and_copies():
     assert mx.predict_probabilities(frame, model).loglik == pytest.approx(
         mx.predict_probabilities(written, by_hand).loglik
     )
-    assert mx.bootstrap_weights(frame, 1, random=random, indexed={"Input": ["C"]}, labels=["Age"], sigma=2).shape == (
-        1,
-        73,
-    )
+    with pytest.warns(mx.FitWarning, match="do not determine the weights of C"):
+        refits = mx.bootstrap_weights(frame, 1, random=random, indexed={"Input": ["C"]}, labels=["Age"], sigma=2)
+    assert refits.shape == (1, 73) and refits.notna().all(axis=None)
 
 
 @slow
@@ -365,6 +364,5 @@ def test_intervals_cover_the_planted_weights_at_about_their_rate():
     options = {"random": CROSSED, "allow_negative_weights": True}
     fits = [mx.optimize_weights(simulate(seed, speakers=30, words=30, tokens=3), **options) for seed in range(300)]
     covered = [(fit.intervals()["lower"] < WEIGHTS) & (fit.intervals()["upper"] > WEIGHTS) for fit in fits]
-    print(np.mean(covered, 0), np.mean([fit.random_sigmas for fit in fits], 0))
     assert np.mean(covered, 0) == pytest.approx(0.95, abs=0.04)
     assert np.mean([fit.random_sigmas for fit in fits], 0) == pytest.approx([0.8, 0.6, 0.5], rel=0.1)
