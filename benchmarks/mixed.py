@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import maxent_jax as mx
 from benchmarks.timing import in_new_process, peak_megabytes
+from maxent_jax import optimize_weights  # Importing is not timed, as loading glmmTMB is not.
 
 SCRIPT = """
 library(glmmTMB)
@@ -87,7 +87,7 @@ def race(name):
     random = {"Speaker": ["Intercept"], "Input": ["Intercept"]}
     for _ in range(turns + 1):
         began = time.perf_counter(), time.process_time()
-        model = mx.optimize_weights(frame, random=random, allow_negative_weights=True)
+        model = optimize_weights(frame, random=random, allow_negative_weights=True)
         assert model.converged and model.std_errors.notna().all()
         times.append((time.perf_counter() - began[0], time.process_time() - began[1]))
     first, warm = (f"{wall:6.3f} s ({cpu:.3f} CPU)" for wall, cpu in (times[0], np.min(times[1:], 0)))
@@ -108,7 +108,7 @@ def bias(words=300, repeats=40):
     def fitted(sigma, tokens):
         yes = rng.binomial(tokens, 1 / (1 + np.exp(-rng.normal(1, sigma, words))))
         sample = frame.assign(Frequency=np.c_[yes, tokens - yes].ravel())
-        return mx.optimize_weights(sample, random={"Input": ["C"]}).random_sigmas.item()
+        return optimize_weights(sample, random={"Input": ["C"]}).random_sigmas.item()
 
     for sigma in (1, 3):
         means = (f"{n} tokens {np.mean([fitted(sigma, n) for _ in range(repeats)]):.2f}" for n in (2, 5, 10, 30))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -31,6 +31,8 @@ class Context(NamedTuple):
     """(constraint,): the weights at which a sampled grammar freezes its discrete choices."""
     seed: Array | int = 0
     """Picks a sampled grammar's points, and is below `SEEDS`. Only the estimate of their error uses any but 0."""
+    inner: Any = None
+    """What `Grammar.solve_inner` found at these weights."""
 
 
 class Sampling(NamedTuple):
@@ -110,6 +112,14 @@ class Grammar(ABC):
             return [(weigh(each, log_p), pull_back(each)[0]) for each in counts]
 
         return evaluate
+
+    def first_inner(self, data: Tableaux) -> Any:
+        """Where `solve_inner` starts."""
+        return None
+
+    def solve_inner(self, weights: Array, counts: Array, data: Tableaux, previous: Any) -> Any:
+        """The solution of any inner problem that the likelihood and its curvature share, from that at other weights."""
+        return None
 
     def is_convex(self, data: Tableaux) -> bool:
         """Whether every local maximum of the likelihood is global."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from maxent_jax.core.data.kernels import gather, max_candidates, scatter_sum, sum_candidates
 
@@ -82,7 +82,7 @@ def _among_parses(score: Array, own: SizeClass) -> tuple[Array, Array, Callable[
     def total(values: Array) -> Array:
         return gather(scatter_sum(output.size, output, values), output)
 
-    top = gather(jax.ops.segment_max(lax.stop_gradient(score).ravel(), output.ravel(), output.size), output)
+    top = gather(jax.ops.segment_max(score.ravel(), output.ravel(), output.size), output)
     mass = jnp.exp(score - top)
     share = mass / (pooled := total(mass))
     return top + jnp.log(pooled), share * gather(own.counts.ravel(), output), lambda x: x - total(share * x)
@@ -91,7 +91,7 @@ def _among_parses(score: Array, own: SizeClass) -> tuple[Array, Array, Callable[
 def condition(own: SizeClass, effects: Array, is_exact: Array | bool = True) -> Conditional:
     """At the effects (term, tableau). Unless `is_exact`, the curvature is that of observed parses: never negative."""
     score, totals = own.general + add_up(own.loadings * effects[:, None]), sum_candidates(own.counts)
-    top = max_candidates(jnp.where(own.is_candidate, lax.stop_gradient(score), -jnp.inf))
+    top = max_candidates(jnp.where(own.is_candidate, score, -jnp.inf))
     mass = jnp.where(own.is_candidate, jnp.exp(jnp.minimum(score - top[None], 1)), 0)
     normaliser = sum_candidates(mass)
     p = mass * (1 / normaliser)[None]

@@ -6,7 +6,6 @@ small block for each level. Eliminating it leaves a dense matrix only for the ot
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -27,18 +26,10 @@ def _invert_blocks(blocks: Array) -> tuple[Array, Array]:
     return jnp.array(rows), log_determinant
 
 
-@jax.custom_jvp
 def _invert_dense(matrix: Array) -> tuple[Array, Array]:
     lower = lax.linalg.cholesky(matrix, symmetrize_input=False)
     half = lax.linalg.triangular_solve(lower, jnp.eye(len(matrix), dtype=matrix.dtype), left_side=True, lower=True)
     return product(half.T, half), 2 * jnp.log(jnp.diagonal(lower)).sum()
-
-
-@_invert_dense.defjvp
-def _invert_dense_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """Two products, where autodiff would go through the factorisation."""
-    (inverse, log_determinant), (change,) = _invert_dense(*primals), tangents
-    return (inverse, log_determinant), (-product(product(inverse, change), inverse), jnp.sum(inverse * change))
 
 
 def _times(blocks: Array, values: Array) -> Array:

@@ -10,7 +10,7 @@ from jax import Array
 from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.grammars.base import Context, Likelihoods
 from maxent_jax.core.grammars.maxent import MaxEnt
-from maxent_jax.core.mixed.laplace import average_information, find_mode, hessian, marginal
+from maxent_jax.core.mixed.laplace import average_information, find_mode, marginal, survey
 from maxent_jax.core.solver.curvature import DenseCurvature
 
 
@@ -18,7 +18,7 @@ from maxent_jax.core.solver.curvature import DenseCurvature
 class Marginal(MaxEnt):
     """The likelihood with the offsets integrated out. Its data are a `Design`."""
 
-    is_exact: bool = True
+    is_exact: bool = False
     """Whether `curvature` is the Hessian, or only near it."""
 
     is_log_concave = False
@@ -34,21 +34,28 @@ class Marginal(MaxEnt):
         pairs, between = len(data.effect) * data.violations.size, leading * levels * rest + rest**2
         step = 5e-5 + 1e-8 * len(data.is_candidate) + 3e-9 * pairs + between * (3e-9 + 6e-11 * rest)
         floats = 40 * len(data.is_candidate) + 20 * pairs + 12 * between
-        return Cost(plain.evaluation + 10 * step, len(data.scale) * (plain.evaluation + 3 * step), floats)
+        return Cost(plain.evaluation + 6 * step, (2 + len(data.scale) * (6 if self.is_exact else 0.5)) * step, floats)
+
+    def first_inner(self, data: Any) -> Array:
+        return jnp.zeros(data.layout.effects, data.scale.dtype)
+
+    def solve_inner(self, weights: Array, counts: Array, data: Any, previous: Any) -> Array:
+        """The mode. With hidden structure there may be several, and which is found must not depend on the last."""
+        start = jnp.nan_to_num(previous) if data.output is None else self.first_inner(data)
+        return find_mode(data, counts, weights, start)
 
     def likelihoods(self, counts: Sequence[Array], data: Any, context: Context) -> Likelihoods:
         """Only the first counts have one. Held-out data are scored after the fit, from the offsets that it finds."""
 
         def evaluate(parameters: Array) -> list[tuple[Array, Array]]:
-            value, gradient = marginal(data, counts[0], parameters, find_mode(data, counts[0], parameters))
+            value, gradient = marginal(data, counts[0], parameters, context.inner)
             return [(value, gradient), *[(jnp.zeros_like(value), jnp.zeros_like(gradient))] * len(counts[1:])]
 
         return evaluate
 
-    def information(self, weights: Array, counts: Array, data: Any, context: Context) -> Array:
-        """The observed information, since the expected has no closed form."""
-        return self.curvature(weights, counts, data, context).matrix
-
     def curvature(self, weights: Array, counts: Array, data: Any, context: Context) -> DenseCurvature:
-        method = hessian if self.is_exact else average_information
-        return DenseCurvature(*method(data, counts, weights, find_mode(data, counts, weights)))
+        if not self.is_exact:
+            return DenseCurvature(*average_information(data, counts, weights, context.inner))
+        matrix = survey(data, counts, weights, True).hessian
+        magnitude = jnp.abs(jnp.diagonal(matrix))
+        return DenseCurvature(matrix + jnp.diag(1e-8 * magnitude), magnitude)  # Enough to cover its errors.

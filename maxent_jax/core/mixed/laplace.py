@@ -5,7 +5,7 @@ g - log(det(H)) / 2 at the *mode*, the u that maximises g. The mode moves with t
 by implicit differentiation, as in Kristensen et al. (2016).
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from maxent_jax.core.data.kernels import gather, join, product, scatter_sum
+from maxent_jax.core.data.kernels import gather, join, product, row, scatter_sum, with_row
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.core.mixed.conditional import Conditional, SizeClass, add_up, condition
 from maxent_jax.core.mixed.design import Design
@@ -23,6 +23,8 @@ from maxent_jax.core.mixed.elimination import Inverse, invert
 MAX_STEPS = 200
 LAST_STEP = 1e-6
 """Newton's method squares the error, so a step this short ends within rounding error of the mode."""
+DIFFERENCE = 1e-5
+"""In natural units. It balances truncation against rounding, at an error of about 1e-10 of the Hessian."""
 
 
 class Joint(NamedTuple):
@@ -74,8 +76,10 @@ class _Search(NamedTuple):
     turns: Array
 
 
-def find_mode(design: Design, counts: Array, parameters: Array) -> Array:
-    """(effect,): by Newton's method from 0, halving any step that fails. It is NaN if that does not converge."""
+def find_mode(
+    design: Design, counts: Array, parameters: Array, start: Array, last_step: Array | float = LAST_STEP
+) -> Array:
+    """(effect,): by Newton's method, halving any step that fails. It is NaN if that does not converge."""
     classes = _lay_out(design, counts, parameters)
     noise = 100 * jnp.finfo(parameters.dtype).eps * counts.sum() * (1 + jnp.abs(parameters * design.scale).sum())
 
@@ -91,12 +95,12 @@ def find_mode(design: Design, counts: Array, parameters: Array) -> Array:
             jnp.where(is_better, at.value, state.value),
             jnp.where(is_better, jnp.where(is_concave, step, 0), state.step / 2),
             is_concave | ~is_better,
-            is_better & is_concave & (length < LAST_STEP),
+            is_better & is_concave & (length < last_step),
             state.turns + 1,
         )
 
-    zeros, no = jnp.zeros(design.layout.effects, parameters.dtype), jnp.zeros((), bool)
-    first = _Search(zeros, zeros[0] - jnp.inf, zeros, ~no, no, jnp.zeros((), jnp.int32))
+    zeros, no = jnp.zeros_like(start), jnp.zeros((), bool)
+    first = _Search(start, zeros[0] - jnp.inf, zeros, ~no, no, jnp.zeros((), jnp.int32))
     last = lax.while_loop(lambda state: ~state.is_found & (state.turns < MAX_STEPS), turn, first)
     return jnp.where(last.is_found, last.effects + last.step, jnp.nan)
 
@@ -118,10 +122,10 @@ def _gradient(design: Design, at: Joint, mode: Array) -> Array:
     ):
         scores.append(each.residual - by_score + each.response(v))
         loadings = scores[-1][None] * u[:, None] - by_loading - each.residual[None] * v[:, None]
-        entries.append(-product(violations.reshape(len(u), -1), loadings.reshape(len(u), -1).T))
-    return jnp.concatenate(
-        [_to_weights(design, join(scores)), add_up(entries)[tuple(np.transpose(design.layout.entries))]]
-    )
+        entries.append(
+            jnp.stack([-product(violations[i].ravel(), loadings[j].ravel()) for i, j in design.layout.entries])
+        )
+    return jnp.concatenate([_to_weights(design, join(scores)), add_up(entries)])
 
 
 def marginal(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
@@ -130,25 +134,8 @@ def marginal(design: Design, counts: Array, parameters: Array, mode: Array) -> t
     return at.marginal, _gradient(design, at, mode)
 
 
-def hessian(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
-    """That of minus the log likelihood; and what its diagonal would be if the mode stood still, roughly."""
-
-    def slopes(parameters: Array, mode: Array) -> tuple[tuple[Array, Array], Inverse]:
-        at = _joint(design, _lay_out(design, counts, parameters), mode)
-        return (at.gradient, _gradient(design, at, mode)), at.inverse
-
-    _, differentiate, inverse = jax.linearize(slopes, parameters, mode, has_aux=True)
-
-    def column(move: Array) -> tuple[Array, Array]:
-        force = differentiate(move, jnp.zeros_like(mode))[0]
-        shift = inverse.solve(force)
-        return -differentiate(move, shift)[1], jnp.sum(force * shift)
-
-    return _by_columns(column, parameters)
-
-
 def average_information(design: Design, counts: Array, parameters: Array, mode: Array) -> tuple[Array, Array]:
-    """A stand-in for `hessian` at a tenth of its cost (Gilmour, Thompson and Cullis 1995).
+    """A cheap stand-in for the Hessian (Gilmour, Thompson and Cullis 1995), and its `Curvature.magnitude`.
 
     It takes the entries of the factor for weights on the mode, and leaves out the determinant, except that this doubles
     the curvature in a deviation.
@@ -171,22 +158,40 @@ def average_information(design: Design, counts: Array, parameters: Array, mode: 
         left = join(list(map(jnp.subtract, reactions, responses)))
         return jnp.concatenate([_to_weights(design, left), product(regressor, left)]), jnp.sum(force * shift)
 
-    matrix, magnitude = _by_columns(column, parameters)
+    matrix, absorbed = lax.map(column, jnp.eye(len(parameters), dtype=parameters.dtype))
     # That is the curvature in the variances. Squaring a deviation adds this, which is all that remains as it nears 0.
     is_deviation = np.r_[np.zeros(len(data.scale), bool), np.equal(*np.transpose(design.layout.entries))]
     added = jnp.where(is_deviation & (parameters != 0), jnp.maximum(-_gradient(design, at, mode) / parameters, 0), 0)
-    return matrix + jnp.diag(added), magnitude + added
+    return (matrix + matrix.T) / 2 + jnp.diag(added), jnp.abs(jnp.diagonal(matrix)) + absorbed + added
 
 
-def _by_columns(column: Callable[[Array], tuple[Array, Array]], parameters: Array) -> tuple[Array, Array]:
-    """`column` gives the product with a vector, and how much of the curvature along it the mode absorbs."""
-    matrix, absorbed = lax.map(column, jnp.eye(len(parameters), dtype=parameters.dtype))
-    return (matrix + matrix.T) / 2, jnp.abs(jnp.diagonal(matrix)) + absorbed
+class Survey(NamedTuple):
+    """What there is to know at some parameters."""
+
+    loglik: Array
+    offsets: Array  # (term, tableau)
+    variances: Array  # (term, tableau): of the offsets, given the parameters
+    hessian: Array  # (parameter, parameter): of minus the log likelihood; 0 unless it was wanted
 
 
-def describe_mode(design: Design, counts: Array, parameters: Array) -> tuple[Array, Array, Array]:
-    """The log likelihood; and for each (term, tableau), the offset and its variance given the parameters."""
-    mode, entries = find_mode(design, counts, parameters), design.split(parameters)[1]
-    at, scale = _joint(design, _lay_out(design, counts, parameters), mode), partial(design.times_factor, entries)
-    covariance = scale(scale(at.inverse.by_tableau(design)).swapaxes(0, 1))
-    return at.marginal, scale(gather(mode, design.effect)), jnp.diagonal(covariance).T
+def survey(design: Design, counts: Array, parameters: Array, wants_hessian: Array | bool) -> Survey:
+    """The Hessian comes from central differences of the gradient, which compile far faster than its derivative."""
+    size, steps = len(parameters), DIFFERENCE / design.scale
+    points = parameters[None] + jnp.concatenate([0 * steps[None], jnp.diag(steps), -jnp.diag(steps)])
+
+    def visit(number: Array, carry: tuple[Array, tuple[Array, ...]]) -> tuple[Array, tuple[Array, ...]]:
+        (gradients, centre), point = carry, row(points, number)
+        # One step from the mode at the centre leaves an error that is the same on both sides, and so cancels.
+        mode = find_mode(design, counts, point, centre[0], jnp.where(number == 0, LAST_STEP, jnp.inf))
+        at = _joint(design, _lay_out(design, counts, point), mode)
+        found = mode, at.marginal, at.inverse.by_tableau(design)
+        centre = jax.tree.map(partial(jnp.where, number == 0), found, centre)
+        return with_row(gradients, number, _gradient(design, at, mode)), centre
+
+    shapes = design.layout.effects, (), (len(design.effect), *design.effect.shape)
+    first = jnp.zeros_like(points), tuple(jnp.zeros(shape, points.dtype) for shape in shapes)
+    gradients, (mode, loglik, inverse) = lax.fori_loop(0, jnp.where(wants_hessian, len(points), 1), visit, first)
+    hessian = (gradients[1 + size :] - gradients[1 : 1 + size]) / (2 * steps[:, None])
+    scale = partial(design.times_factor, design.split(parameters)[1])
+    variances = jnp.diagonal(scale(scale(inverse).swapaxes(0, 1))).T
+    return Survey(loglik, scale(gather(mode, design.effect)), variances, (hessian + hessian.T) / 2)

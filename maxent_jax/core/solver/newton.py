@@ -12,7 +12,7 @@ the optimum. A prior's kinks act as further bounds (`pieces`), so weights that b
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -54,6 +54,7 @@ class _Iterate(NamedTuple):
     objective: Array
     error: Array
     evaluations: Array
+    inner: Any = None  # the grammar's, at `memory.point`
 
 
 class _Model(NamedTuple):
@@ -86,9 +87,13 @@ class _Newton:
     def iterate(self, state: _Iterate) -> _Iterate:
         memory = state.memory
         has_trial = (state.decrease > 0) | jnp.isinf(memory.point.values[0])
-        point, radius = update_if(has_trial, lambda: self.try_step(state), (memory.point, state.radius))
+        point, inner, radius = update_if(
+            has_trial, lambda: self.try_step(state), (memory.point, state.inner, state.radius)
+        )
         is_damped = radius < UNDAMPED
-        curvature, is_renewed = self.renew(memory.curvature, point, has_trial & (state.evaluations > 0), is_damped)
+        curvature, is_renewed = self.renew(
+            memory.curvature, point, inner, has_trial & (state.evaluations > 0), is_damped
+        )
         memory = memory._replace(point=point, curvature=curvature)
         model = self.minimise_model(memory, radius, is_renewed)
 
@@ -117,6 +122,7 @@ class _Newton:
             objective,
             jnp.where(is_sound, jnp.maximum(gap, score_error), jnp.inf),
             state.evaluations + has_trial,
+            inner,
         )
 
     def length(self, move: Array) -> Array:
@@ -130,14 +136,17 @@ class _Newton:
     def steepest(self, piece: Piece) -> Array:
         return jnp.max(piece.projected_gradient / self.scale)
 
-    def evaluate(self, weights: Array) -> Point:
-        return Point(weights, *map(jnp.stack, zip(*self.likelihoods(weights), strict=True)))
+    def evaluate(self, weights: Array, previous: Any) -> tuple[Point, Any]:
+        counts, likelihoods = self.setting[:2], self.likelihoods
+        if (inner := self.grammar.solve_inner(weights, self.setting.counts, self.data, previous)) is not None:
+            likelihoods = self.grammar.likelihoods(counts, self.data, self.context._replace(inner=inner))
+        return Point(weights, *map(jnp.stack, zip(*likelihoods(weights), strict=True))), inner
 
-    def try_step(self, state: _Iterate) -> tuple[Point, Array]:
+    def try_step(self, state: _Iterate) -> tuple[Point, Any, Array]:
         """Move to the trial point if it delivers enough of the predicted decrease, and adapt the trust radius."""
         old = state.memory.point
         is_first = jnp.isinf(old.values[0])
-        new = self.evaluate(jnp.where(is_first, old.weights, state.memory.estimate))
+        new, inner = self.evaluate(jnp.where(is_first, old.weights, state.memory.estimate), state.inner)
         after = self.prior.penalty(new.weights) - new.values[0]
         noise = 50 * self.epsilon * (jnp.abs(after) + self.tokens * (1 + self.length(old.weights)))
         gain = state.objective - after + noise
@@ -145,10 +154,12 @@ class _Newton:
         is_accepted |= is_first | jnp.isinf(state.objective)
         wider = jnp.where(gain >= 0.7 * state.decrease, 8 * state.radius, state.radius)
         narrower = jnp.fmin(jnp.minimum(state.radius, 64), self.length(new.weights - old.weights)) / 4
-        point = jax.tree.map(lambda a, b: jnp.where(is_accepted, a, b), new, old)
-        return point, jnp.where(is_accepted, wider, narrower)
+        point, inner = jax.tree.map(lambda a, b: jnp.where(is_accepted, a, b), (new, inner), (old, state.inner))
+        return point, inner, jnp.where(is_accepted, wider, narrower)
 
-    def renew(self, kept: KeptCurvature, point: Point, is_step: Array, is_damped: Array) -> tuple[KeptCurvature, Array]:
+    def renew(
+        self, kept: KeptCurvature, point: Point, inner: Any, is_step: Array, is_damped: Array
+    ) -> tuple[KeptCurvature, Array]:
         """The curvature to use at the point, and whether it is new.
 
         It is renewed once the steps taken with it have cost as much as renewing it, since it may have caused them.
@@ -159,7 +170,9 @@ class _Newton:
         is_due &= jnp.any(self.setting.lower < self.setting.upper)
 
         def compute() -> KeptCurvature:
-            operator = self.grammar.curvature(point.weights, self.setting.counts, self.data, self.context)
+            operator = self.grammar.curvature(
+                point.weights, self.setting.counts, self.data, self.context._replace(inner=inner)
+            )
             return KeptCurvature(operator, point.weights, jnp.zeros_like(kept.age))
 
         return update_if(is_due, compute, kept), is_due
@@ -265,6 +278,7 @@ def minimise(
     )
     zero, budget = jnp.zeros((), start.dtype), jnp.asarray(iterations, jnp.int32)
     first = _Iterate(memory, zero, zero + jnp.inf, budget, 0 * budget, zero > 0, zero + jnp.inf, zero + jnp.inf, zero)
+    first = first._replace(inner=grammar.first_inner(data))
     last = lax.while_loop(lambda state: ~state.is_finished & (state.iterations_left > 0), newton.iterate, first)
     weights, (loglik, held_out), _ = last.memory.point
     return Solution(weights, loglik, held_out, last.objective, last.error, last.evaluations), last.memory

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.mixed.grammar import Marginal
-from maxent_jax.core.run import evaluate
-from maxent_jax.core.run.modes import describe_modes
-from maxent_jax.core.run.threads import one_blas_thread
+from maxent_jax.core.run.modes import survey_fits
 from maxent_jax.fitting.mixed.effects import RandomEffects
 from maxent_jax.tableaux.table import Table
 
@@ -57,11 +54,15 @@ def settle(random: RandomEffects, entries: np.ndarray) -> np.ndarray:
     return np.where(np.abs(entries) < ZERO * random.units, 0, entries)
 
 
+def _survey(random: RandomEffects, weights: np.ndarray, entries: np.ndarray, *, hessian: bool) -> list[np.ndarray]:
+    counts, parameters = random.compiled.counts[None], np.r_[random.compiled.pad(weights), entries][None]
+    return [field[0] for field in survey_fits(random.design, counts, np.zeros(1, int), parameters, hessian=hessian)]
+
+
 def find_offsets(random: RandomEffects, weights: np.ndarray, entries: np.ndarray) -> tuple[float, tuple[Offsets, ...]]:
     """The marginal log likelihood of all the data at these parameters, and each column's offsets."""
-    compiled, design, table = random.compiled, random.design, random.compiled.table
-    parameters = np.r_[compiled.pad(weights), entries][None]
-    [loglik], [modes], [variances] = describe_modes(design, compiled.counts[None], np.zeros(1, int), parameters)
+    compiled, table = random.compiled, random.compiled.table
+    loglik, modes, variances, _ = _survey(random, weights, entries, hessian=False)
     observed, found = np.flatnonzero(table.counts), []
     for column, constraints, level in random.groupings:
         levels, first = np.unique(level[observed], return_index=True)
@@ -70,7 +71,7 @@ def find_offsets(random: RandomEffects, weights: np.ndarray, entries: np.ndarray
         offsets = Offsets(
             column,
             [table.constraints[k] for k in constraints],
-            is_correlated=(terms.start + 1, terms.start) in design.layout.entries,
+            is_correlated=(terms.start + 1, terms.start) in random.design.layout.entries,
             factor=random.factor(entries)[terms, terms],
             values=table.extras[column].iloc[rows].tolist(),
             tokens=np.bincount(level, table.counts)[levels],
@@ -83,11 +84,7 @@ def find_offsets(random: RandomEffects, weights: np.ndarray, entries: np.ndarray
 
 def marginal_information(random: RandomEffects, weights: np.ndarray, entries: np.ndarray) -> np.ndarray:
     """The information on the padded weights, less what is lost by not knowing the deviations and correlations."""
-    compiled, parameters = random.compiled, np.r_[random.compiled.pad(weights), entries]
-    design: Any = random.design
-    with one_blas_thread:
-        [matrix] = evaluate.information(Marginal(), design, parameters, compiled.counts, np.ones(len(parameters)))
-    width, units = compiled.width, random.units
+    matrix, width, units = _survey(random, weights, entries, hessian=True)[-1], random.compiled.width, random.units
     between, own = matrix[:width, width:] * units, matrix[width:, width:] * np.outer(units, units)
     # Where the covariance is singular, several factors give it, and the directions among them carry no information.
-    return matrix[:width, :width] - between @ np.linalg.pinv(np.nan_to_num(own), 1e-9, hermitian=True) @ between.T
+    return matrix[:width, :width] - between @ np.linalg.pinv(np.nan_to_num(own), 1e-8, hermitian=True) @ between.T

@@ -8,7 +8,7 @@ from maxent_jax.core.mixed.grammar import Marginal
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.priors.leading import Leading
 from maxent_jax.core.run.fits import solve
-from maxent_jax.core.run.modes import describe_modes
+from maxent_jax.core.run.modes import survey_fits
 from maxent_jax.core.run.threads import one_blas_thread
 from maxent_jax.core.solver.state import Setting
 from maxent_jax.fitting.mixed.averaging import average_log_probabilities, pool_outputs
@@ -75,7 +75,7 @@ def _score(random: RandomEffects, design: Any, setting: Any, parameters: np.ndar
         log_p = average_log_probabilities(harmony, (violations * is_new).T @ random.factor(entries), tableau)
         return pool_outputs(log_p, output_slots(compiled)[slots], len(held_out))[held_out > 0] @ held_out[held_out > 0]
 
-    def reduce(fits: np.ndarray, _: np.ndarray, offsets: np.ndarray, __: np.ndarray) -> list[np.ndarray]:
+    def reduce(fits: np.ndarray, _: np.ndarray, offsets: np.ndarray, *__: np.ndarray) -> list[np.ndarray]:
         return [np.array(list(map(score, fits, offsets)))]
 
-    return describe_modes(design, setting.counts, trained, parameters, reduce=reduce)[0].reshape(settings, priors)
+    return survey_fits(design, setting.counts, trained, parameters, reduce=reduce)[0].reshape(settings, priors)
