@@ -94,6 +94,13 @@ def comparisons(is_small):
         "Custom": (scores(french, priors=[mx.priors.Custom(pooled, strength=s) for s in (0.1, 1)]), None),
         "normal_maxent": (scores(triples, grammar="normal_maxent"), None),
         "censored_nhg, pairs": (fitted(schwa, grammar="censored_nhg", sigma=3), None),
+        "stochastic_ot, pairs": (scores(schwa, grammar="stochastic_ot", starts=2), None),
+        "stochastic_ot": (
+            lambda: mx.predict_probabilities(
+                triples.assign(Frequency=0), [1, 0, 2, -1], grammar="stochastic_ot"
+            ).predictions["Predicted"],
+            1e-10,
+        ),
         # A sampled fit stops within a part of its sampling error.
         "nhg, sampled": (fitted(triples, grammar="nhg", sigma=3, points=256), 0.01),
         "censored_nhg, sampled": (fitted(triples, grammar="censored_nhg", sigma=3, points=4096), 0.05),
@@ -104,6 +111,11 @@ def comparisons(is_small):
         "drop": (lambda: mx.drop_constraints(french)["chi_sq"], None),
         "select": (lambda: mx.select_constraints(french, "exhaustive").scores["bic"], None),
         "tune": (lambda: mx.tune_prior(french, criterion="evidence").score, 1e-3),
+        "fit_each": (lambda: mx.fit_each(triples, "Input", sigma=3).weights, 1e-5),
+        "test data": (lambda: mx.cross_validate(french, test=french, each="Input").fold_scores, None),
+        "simulate_tableaux": (lambda: mx.simulate_tableaux(french, model)["Frequency"], 1e-9),
+        # Later generations would differ by chance, once a rounding error had changed one draw.
+        "iterate": (lambda: mx.iterate_learning(french, 1, 64, sigma=3).probabilities, 1e-3),
         "core.fit": (lambda: mx.core.fit([[[0.0], [1.0]]], [[40.0, 10.0]]).weights, 1e-4),
     }
 

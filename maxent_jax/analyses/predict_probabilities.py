@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.errors import InputError
-from maxent_jax.fitting.grammars import choose_grammar, log_probabilities_at
+from maxent_jax.fitting.grammars import choose_grammar, compile_for, log_probabilities_at
 from maxent_jax.fitting.names import numbers
 from maxent_jax.fitting.sampling_error import find_sampling_error
 from maxent_jax.fitting.winners import refuse_impossible
@@ -16,7 +16,6 @@ from maxent_jax.results.given_weights import opened, weighted_table
 from maxent_jax.results.mixed_predictions import mixed_log_probabilities
 from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
-from maxent_jax.tableaux.compile import compile_tableaux
 
 
 def predict_probabilities(
@@ -62,7 +61,7 @@ def predict_probabilities(
     if taken := {"Input", "Output", "Freq", *RESULT_COLUMNS}.intersection(table.constraints):
         raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
-    compiled = compile_tableaux(table, by_tableau=rule.reads_tableaux)
+    compiled = compile_for(table, rule)
     if random:
         log_parse, log_output = mixed_log_probabilities(table, weights, random, float(heat))
     else:
@@ -87,4 +86,8 @@ def predict_probabilities(
     loglik = float(np.sum(counts[counts > 0] * log_output[counts > 0]))
     named = weight_series(weights, table.constraints)
     find_error = partial(find_sampling_error, compiled, rule, weights / heat)
-    return Predictions(loglik, frame, grammar, points, named, float(heat), table, find_error, random=random)
+    model = constraint_weights if isinstance(constraint_weights, Model) else None
+    source = tableaux.copy(deep=False) if isinstance(tableaux, pd.DataFrame) else tableaux
+    return Predictions(
+        loglik, frame, grammar, points, named, float(heat), table, find_error, model=model, _source=source
+    )

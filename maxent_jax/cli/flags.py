@@ -44,7 +44,9 @@ reading = together(
     click.option("--frequencies", type=PATH, help="The PairDistribution of a Praat OTGrammar."),
 )
 grammar = together(
-    click.option("--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg or censored_nhg."),
+    click.option(
+        "--grammar", metavar="NAME", help="maxent (the default), normal_maxent, nhg, censored_nhg or stochastic_ot."
+    ),
     click.option("--points", type=int, help="Quasi-Monte Carlo points, for NHG tableaux of over two candidates."),
 )
 fitting = together(
@@ -106,6 +108,8 @@ def read(flags: Flags, *, constraints: list[str] | None = None, columns: Sequenc
     labels = list(dict.fromkeys([*labels, *named, *columns]))
     if flags.get("by", "token") not in ("token", "tableau", *labels):
         labels.append(flags["by"])
+    if flags.get("each") not in (None, *labels):
+        labels.append(flags["each"])
     return mx.read_tableaux(
         flags["file"],
         constraints=split_names(flags["constraints"]) or constraints,

@@ -12,6 +12,7 @@ FAMILIES = {"gaussian": "Gaussian", "laplace": "Laplace", "bridge": "Bridge", "s
 
 _SHARED_NAMES = (
     "sheet|encoding|decimal|frequencies|constraints|labels|sigma|by|fixed|method|points|starts|keep|limits|tune"
+    "|each|tokens"
 )
 _FLAGS = {
     rf"`({_SHARED_NAMES})`": r"--\1",

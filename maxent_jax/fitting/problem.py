@@ -22,7 +22,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files import load_table
 from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
-from maxent_jax.fitting.grammars import choose_grammar
+from maxent_jax.fitting.grammars import choose_grammar, compile_for
 from maxent_jax.fitting.identification.choice import choose_optima
 from maxent_jax.fitting.mixed.effects import RandomEffects, read_random
 from maxent_jax.fitting.names import is_named, per_constraint
@@ -32,9 +32,16 @@ from maxent_jax.fitting.progress import Progress
 from maxent_jax.fitting.starts import Starts
 from maxent_jax.fitting.terms import choose_terms
 from maxent_jax.fitting.winners import refuse_impossible
-from maxent_jax.tableaux.compile import Compiled, compile_tableaux
+from maxent_jax.tableaux.compile import Compiled
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.terms import with_terms
+
+
+def read_table(tableaux: Any, options: FitOptions, *, labels: Iterable[str] = (), within: str | None = None) -> Table:
+    """The checked table that `Problem.of` takes. Rows compete only `within` one value of that label column."""
+    labels = list(dict.fromkeys([*options.label_columns, *labels, *filter(None, [within])]))
+    any_sign = options.allows_negative
+    return load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=any_sign, within=within)
 
 
 @dataclass(frozen=True)
@@ -51,17 +58,13 @@ class Problem:
     @classmethod
     def read(cls, tableaux: Any, options: FitOptions, *, labels: Iterable[str] = ()) -> "Problem":
         """From a DataFrame or a path. `labels` are columns that are not to be fitted."""
-        labels = list(dict.fromkeys([*options.label_columns, *labels]))
-        return cls.of(
-            load_table(tableaux, constraints=options.constraints, labels=labels, any_sign=options.allows_negative),
-            options,
-        )
+        return cls.of(read_table(tableaux, options, labels=labels), options)
 
     @classmethod
-    def of(cls, table: Table, options: FitOptions) -> "Problem":
-        """From a checked table."""
+    def of(cls, table: Table, options: FitOptions, *, may_be_empty: bool = False) -> "Problem":
+        """From a checked table. One that `may_be_empty` needs no observations, since a prior alone can be fitted."""
         grammar = choose_grammar(options.grammar, options.points)
-        if not table.frequencies.any():
+        if not may_be_empty and not table.frequencies.any():
             raise InputError(
                 "There are no observations: every frequency is 0. Fitting needs at least one. "
                 "With a Praat OTGrammar, read its PairDistribution too, as `frequencies`."
@@ -82,11 +85,7 @@ class Problem:
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
         random = read_random(table, grammar, options) if options.random else None
-        compiled = (
-            random.compiled
-            if random
-            else compile_tableaux(table, by_tableau=grammar.reads_tableaux, observed_only=True)
-        )
+        compiled = random.compiled if random else compile_for(table, grammar, observed_only=True)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
         require_memory(fit_work(grammar, compiled.data).bytes, what, cure)

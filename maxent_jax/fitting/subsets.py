@@ -49,7 +49,9 @@ class SubsetScorer:
 
     def free(self, present: np.ndarray) -> np.ndarray:
         """How many weights of each subset are free to vary."""
-        return np.sum(present & (self.problem.lower < self.problem.upper), 1)
+        is_free = self.problem.lower < self.problem.upper
+        is_slope = self.problem.compiled.data.is_slope[: len(is_free)]  # A fixed slope fixes no origin.
+        return self.problem.grammar.count_parameters(is_free, present & (is_free | ~is_slope))
 
     def describe(self, present: np.ndarray) -> str:
         return f"{{{listed(self.problem.names[present])}}}"

@@ -10,7 +10,7 @@ from maxent_jax.core.run.evaluate import information, penalties
 from maxent_jax.core.run.memory import require_memory
 from maxent_jax.core.run.placement import fit_bytes
 from maxent_jax.core.solver.block_curvature import BlockCurvature
-from maxent_jax.fitting.covariance import Covariance, without_copies
+from maxent_jax.fitting.covariance import Covariance, centred, without_copies
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
 from maxent_jax.fitting.mixed.fitted import marginal_information
 from maxent_jax.fitting.priors import pick, stack, unpenalised
@@ -89,8 +89,11 @@ def find_uncertainty(
     in_blocks = whole.separable and bool(compiled.levels)
     ridges, nullity = _ridge_groups(problem, in_blocks)
 
+    # Ranking values have no origin, so their errors are those of their distances from the mean of their group.
+    floating = [ridge for ridge in ridges if problem.grammar.ranks_constraints and len(ridge) > 1]
+
     notes = np.full(size, "", dtype=object)
-    for ridge in ridges:
+    for ridge in [ridge for ridge in ridges if not floating or len(ridge) == 1]:
         notes[ridge] = np.where(is_flat[ridge], NOT_IDENTIFIED, NEEDS_PRIOR)
     is_redundant = notes == NEEDS_PRIOR
     is_redundant &= (
@@ -108,10 +111,11 @@ def find_uncertainty(
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     gradient, curvature = _prior_derivatives(priors, weights)
     if problem.random is None:
-        matrix = _information(problem, weights, compiled.counts, in_blocks)
+        fisher = _information(problem, weights, compiled.counts, in_blocks)
     else:
-        matrix = without_copies(marginal_information(problem.random, weights, entries)[:size, :size])
-    covariance = Covariance(matrix, curvature, ~is_held)
+        fisher = without_copies(marginal_information(problem.random, weights, entries)[:size, :size])
+    masks = [np.isin(np.arange(size), group) & ~is_held & ~divergent for group in floating]
+    covariance = centred(fisher, curvature, ~is_held, masks) if floating else Covariance(fisher, curvature, ~is_held)
     std_errors = np.where(is_held, np.nan, covariance.std_errors())
     scale = np.asarray(problem.grammar.scale(compiled.data))[:size]
     notes[_needs_prior(covariance, gradient, curvature, scale) & ~is_flat & (notes == "")] = NEEDS_PRIOR

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.grammars import grammar_named
 from maxent_jax.errors import InputError
 from maxent_jax.files.read import load_table
 from maxent_jax.fitting.names import per_constraint
@@ -63,7 +64,8 @@ def weighted_table(
         grammar, constraints, terms = weights.grammar, weights.constraints, weights.terms
         labels = list(dict.fromkeys([*as_names(labels or ()), *(term.column for term in terms)]))
         points, weights = points or weights.points, weights.weights
-    read = partial(load_table, tableaux, constraints=constraints, any_sign=_has_negative(weights))
+    any_sign = _has_negative(weights) and not grammar_named(grammar or "maxent").ranks_constraints
+    read = partial(load_table, tableaux, constraints=constraints, any_sign=any_sign)
     table = read_with_any(columns, lambda found: read(labels=list(dict.fromkeys([*as_names(labels or ()), *found]))))
     table = with_terms(table, terms) if terms else table
     values = per_constraint(table, weights, "constraint_weights")

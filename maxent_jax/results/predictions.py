@@ -10,6 +10,7 @@ import pandas as pd
 from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
 from maxent_jax.results.mixed_predictions import prediction_notes
+from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.tableaux.table import Table
 
@@ -35,8 +36,15 @@ class Predictions(Reported, Sampled):
     temperature: float
     table: Table
     _find_sampling_error: Callable[[], SamplingError]
-    random: tuple[Offsets, ...] = field(default=(), kw_only=True)
-    """The random effects of the model that predicted."""
+    model: Model | None = field(kw_only=True)
+    """The model that predicted, unless the weights were given by hand."""
+    _source: Any = field(kw_only=True)
+    """The tableaux as they were given, with any columns that the grammar does not use."""
+
+    @property
+    def random(self) -> tuple[Offsets, ...]:
+        """The random effects of `model`, if any."""
+        return () if self.model is None else self.model.random
 
     @property
     def outputs(self) -> pd.DataFrame:

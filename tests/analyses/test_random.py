@@ -132,6 +132,14 @@ def test_cross_validation_scores_what_a_fit_to_the_rest_predicts(frame, by):
         assert search.fold_scores.iloc[1, fold] == pytest.approx(expected, abs=1e-4)
 
 
+def test_test_data_are_scored_as_predictions_and_known_speakers_can_be_simulated(frame, model):
+    training, test = frame.query("Speaker != 's0'"), frame.query("Speaker == 's0'")
+    search = mx.cross_validate(training, sigma_values=[3], test=test, random=CROSSED)
+    assert search.fold_scores.iloc[0, 0] == pytest.approx(mx.predict_probabilities(test, search.model).loglik, abs=1e-4)
+    predicted = mx.predict_probabilities(frame, model).predictions["Predicted"].to_numpy()
+    assert mx.simulate_tableaux(frame, model, 10**6)["Frequency"].to_numpy() / 1e6 == pytest.approx(predicted, abs=3e-3)
+
+
 def test_dropping_a_constraint_keeps_its_offsets(frame, model):
     without = mx.optimize_weights(frame, random=CROSSED, fixed={"A": 0})
     expected = 2 * (model.loglik - without.loglik)
@@ -228,6 +236,9 @@ def test_what_cannot_allow_for_offsets_refuses_them(frame, model):
         (lambda: mx.tune_prior(frame, criterion="evidence", random=CROSSED), "evidence does not allow for random"),
         (lambda: mx.bootstrap_weights(frame, 2, by="token", random=CROSSED), 'by="Speaker"'),
         (lambda: mx.bootstrap_weights(frame, 2, by="tableau", random=CROSSED), 'by="Speaker"'),
+        (lambda: mx.fit_each(frame, "Speaker", random=CROSSED), "fit_each does not take random"),
+        (lambda: mx.cross_validate(frame, each="Speaker", random=CROSSED), "each does not combine with random"),
+        (lambda: mx.simulate_tableaux(frame.replace({"s0": "new"}), model), "only speakers and words that"),
         (lambda: mx.fit_temperature(frame, model), "model with random effects"),
         (lambda: model.plot_offsets("Town"), "no offsets by 'Town'"),
     ]:

@@ -77,7 +77,11 @@ def test_the_memory_estimate_covers_what_the_compiler_allocates(form, density):
     search = mx.cross_validate(form(simulate(0, [4] * 400, 80, density)), 2, sigma_values=0.1, starts=1)
     [program] = programs._programs.values()
     needed = program.executable.memory_analysis().temp_size_in_bytes
-    assert needed <= fit_work(search._problem.grammar, search._problem.compiled.data).bytes < 10 * needed
+    assert (
+        needed
+        <= fit_work(search._experiment.problem.grammar, search._experiment.problem.compiled.data).bytes
+        < 10 * needed
+    )
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """Censored Noisy Harmonic Grammar: standard normal noise on each weight, which is then clipped at 0."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,11 +10,15 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
+from maxent_jax.core.data.cost import Cost
+from maxent_jax.core.data.linear_maps import Dense
+from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar, Sampling
 from maxent_jax.core.grammars.noise import censored_pair, sobol
-from maxent_jax.core.grammars.noise.censored_tail import sample_wins
-from maxent_jax.core.grammars.noise.gaussian import log_cdf
+from maxent_jax.core.grammars.noise.censored_tail import Proposal, must_clip, propose, sample_wins
+from maxent_jax.core.grammars.noise.gaussian import log_cdf, mills
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
+from maxent_jax.core.grammars.noise.plans import list_places, tells_apart, unbounded
 from maxent_jax.core.grammars.noise.shared import (
     CANDIDATES_AT_ONCE,
     Mask,
@@ -20,14 +26,20 @@ from maxent_jax.core.grammars.noise.shared import (
     Violations,
     Weights,
     find_twins,
+    largest_divisor,
     map_candidates,
     mask_pair,
     matmul,
     prepare,
+    with_derivatives,
 )
 
 # A count this low says little, and may be a fluke far above the true probability.
 FEWEST_WINS = 8
+BLOCK, TAIL_BLOCK = 8192, 64
+"""The points that are counted at once, and those that each candidate draws beside them."""
+FEW_RIVALS = 16
+"""Up to this many, it saves little to leave out those that are bounded."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,46 +65,128 @@ class CensoredNHG(NoisyGrammar):
     is_log_concave = False
     follows_harmony = False
     has_noisy_weights = True
+    ranks_constraints = False
 
     def __post_init__(self) -> None:
         sobol.check_points(self.points)
 
+    def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
+        plans, by_name = [], np.r_[np.argsort(names), len(names) : len(data.scale)].astype(np.int32)
+        for violations, is_candidate in data.host_blocks():
+            columns = list_places(tells_apart(violations, is_candidate)[:, by_name], least=8)
+            columns = np.where(columns < 0, columns, by_name[columns])
+            rivals = unbounded(violations, is_candidate) if is_candidate.shape[1] > FEW_RIVALS else is_candidate
+            plans.append((columns, list_places(rivals, least=FEW_RIVALS), np.full(len(columns), self._blocks)))
+        return replace(data, plans=tuple(plans))
+
+    def prepared(self, data: Tableaux, present: Array) -> Tableaux:
+        if data.plans is None:
+            return data
+        assert isinstance(data.violations, Dense)
+
+        def find(tableau: tuple[Array, ...]) -> Array:
+            violations, is_candidate, columns, rivals = tableau
+            _, violations = prepare(present, _pick(violations.T, columns).T, is_candidate)
+            return map_candidates(lambda own: must_clip(_differences(violations, rivals, own)), violations)
+
+        blocks = data.blocks(data.violations.matrix * present[:, None]), data.blocks(data.is_candidate), data.plans
+        plans = []
+        for violations, mask, plan in zip(*blocks, strict=True):
+            candidates, tableaux = mask.shape
+            if candidates > 2:
+                batch = largest_divisor(tableaux, 2**14 // (candidates * plan[0].shape[1] ** 2))
+                plan = *plan, lax.map(find, (violations.T, mask.T, *plan[:2]), batch_size=batch)
+            plans.append(plan)
+        return replace(data, plans=tuple(plans))
+
+    def thinned(self, data: Tableaux, is_rough: Array) -> Tableaux | None:
+        if data.plans is None or self._blocks == 1:
+            return None
+        blocks = jnp.where(is_rough, max(1, self._blocks // 8), self._blocks)
+        return replace(data, plans=tuple((a, b, jnp.full_like(c, blocks), *rest) for a, b, c, *rest in data.plans))
+
     def tableau_log_probabilities(
-        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0
+        self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Any = 0, *plan: Array
     ) -> PerCandidate:
         """One tableau's log probabilities, differentiable in the weights; padding gets -inf.
 
-        Beyond two candidates, the error grows like ``exp(|weights - anchor|^2 / 2)``.
+        Beyond two candidates, the error grows like ``exp(|weights - anchor|^2 / 2)``. A plan lists the columns that
+        matter, in the order of their names; the rivals that are not bounded; how many blocks of points to use; and,
+        once `prepared`, the result of `must_clip`.
         """
         weights, violations = prepare(weights, violations, is_candidate)
+        anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
+        rivals, blocks, forced = jnp.where(is_candidate, jnp.arange(len(violations)), -1), jnp.array(self._blocks), []
+        if plan:
+            columns, rivals, blocks, *forced = plan
+            weights, anchor, violations = (
+                _pick(weights, columns),
+                _pick(anchor, columns),
+                _pick(violations.T, columns).T,
+            )
         if len(violations) == 2:
             return mask_pair(censored_pair.log_probabilities(weights, violations[1] - violations[0]), is_candidate)
         # Constraints that separate no candidates must not add noise to the likelihood ratios.
         matters = jnp.any(violations != 0, axis=0)
-        weights = jnp.where(matters, weights, 0)
-        anchor = jnp.where(matters, lax.stop_gradient(jnp.asarray(anchor, weights.dtype)), 0)
-        order = _column_order(violations, anchor)
-        weights, anchor, violations = weights[order], anchor[order], violations[:, order]
+        weights, anchor = jnp.where(matters, weights, 0), jnp.where(matters, anchor, 0)
+        # Columns that changed places from one anchor to the next would make the estimate jump, and stall a fit.
+        order = _column_order(violations, jnp.arange(len(anchor)) if plan else -anchor)
 
-        noise = sobol.normals(len(weights), self.points, seed, weights.dtype)
-        log_counted, wins = _count(weights, violations, is_candidate, anchor, noise)
-        uniforms = sobol.uniforms(len(weights), self._tail_points, seed, weights.dtype)
+        def plan_draws(row: tuple[Array, ...]) -> Proposal:
+            differences = _differences(violations, rivals, row[0])
+            return propose(differences[:, order], (row[1] if forced else must_clip(differences))[order], anchor[order])
 
-        def sample(own: Array) -> tuple[Array, Array]:
-            differences = jnp.where(is_candidate[:, None], violations - own[None], 0)
-            values, log_share = sample_wins(differences, is_candidate, anchor, uniforms)
-            effective_size = 1 / jnp.sum(jax.nn.softmax(log_share) ** 2)
-            return jax.nn.logsumexp(log_share + _log_ratio(weights, anchor, values)), effective_size
-
-        log_sampled, effective_size = map_candidates(
-            sample, jnp.where(is_candidate[:, None], violations, violations[:1])
-        )
+        proposals = map_candidates(plan_draws, (violations, *forced))
+        constants = anchor[order], violations[:, order], is_candidate, proposals, jnp.asarray(seed), blocks
+        log_counted, log_sampled, odds = with_derivatives(self._estimate)(weights[order], *constants)
         # Each estimate counts in proportion to its precision.
-        odds = jnp.maximum(wins - FEWEST_WINS, 0) / effective_size
+        odds = lax.stop_gradient(odds)
         log_p = jnp.logaddexp(log_counted + jnp.log(odds), log_sampled) - jnp.log1p(odds)
         first_twin, _ = find_twins(violations, is_candidate)
         log_p = jax.nn.log_softmax(jnp.where(is_candidate, log_p[first_twin], -jnp.inf))
         return jnp.where(is_candidate, log_p, -jnp.inf)
+
+    def _estimate(self, weights: Weights, anchor: Weights, *constants: Any) -> tuple[Array, Array]:
+        """(3, candidate): log probabilities from counting and sampling, and the odds on counting; and the Jacobian.
+
+        The points come in blocks, which bounds the memory.
+        """
+        violations, is_candidate, proposals, seed, blocks = constants
+        (candidates, size), dtype = violations.shape, weights.dtype
+        tail_points = max(self.points // 128, TAIL_BLOCK)
+        all_clipped = jnp.zeros((size, 1), dtype)
+        count = is_candidate.sum().astype(dtype)
+
+        def add_block(block: Array, state: tuple[Array, Array, _Sums]) -> tuple[Array, Array, _Sums]:
+            noise = sobol.normals(size, self.points, seed, dtype, block, min(self.points, BLOCK))
+            wins, counted = _count(weights, violations, is_candidate, anchor, noise)
+            uniforms = sobol.uniforms(size, tail_points, seed, dtype, block, TAIL_BLOCK)
+
+            def sample(row: tuple[Array, Proposal, _Sums]) -> _Sums:
+                own, proposal, sums = row
+                values, log_weight = sample_wins(proposal, anchor, uniforms)
+                # A rival ties when every constraint on which it differs is clipped.
+                unclipped = matmul((violations != own[None]).astype(dtype), (values > 0).astype(dtype))
+                tied = matmul(is_candidate.astype(dtype), (unclipped == 0).astype(dtype))
+                log_share = jnp.where(tied < count, log_weight - jnp.log(tied * TAIL_BLOCK * blocks), -jnp.inf)
+                return sums.add(log_share, *_reweigh(weights, anchor, values))
+
+            owners = jnp.where(is_candidate[:, None], violations, violations[:1])
+            return state[0] + wins, state[1] + counted, map_candidates(sample, (owners, proposals, state[2]))
+
+        # The event that every weight is clipped has an exact share, so no sum is ever 0.
+        log_share = jnp.sum(log_cdf(-anchor), where=violations.any(axis=0)) - jnp.log(count)
+        log_ratio, score = _reweigh(weights, anchor, all_clipped)
+        first = _Sums(log_share, 2 * log_share, log_share + log_ratio[0], score[:, 0])
+        first = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (candidates, *leaf.shape)), first)
+        start = jnp.zeros(candidates, dtype), jnp.zeros((candidates, size + 1), dtype), first
+        wins, counted, sums = lax.fori_loop(jnp.zeros_like(blocks), blocks, add_block, start)
+
+        mass, total = counted[:, -1], counted.sum(axis=0)
+        p = jnp.maximum(mass / total[-1], jnp.finfo(dtype).tiny ** 0.25)
+        slopes = counted[:, :-1] / jnp.where(mass > 0, mass, 1)[:, None] - total[None, :-1] / total[-1]
+        odds = jnp.maximum(wins - FEWEST_WINS, 0) * jnp.exp(sums.log_squares - 2 * sums.log_shares)
+        return jnp.stack([jnp.log(p), sums.log_p, odds]), jnp.stack([slopes, sums.gradient, 0 * slopes])
 
     def tableau_sampling(self, candidates: int) -> Sampling | None:
         return Sampling(precision=0.4 / self.points**0.5, trust_radius=0.5) if candidates > 2 else None
@@ -102,35 +196,54 @@ class CensoredNHG(NoisyGrammar):
         return np.full_like(log_p, np.inf)
 
     @property
-    def _tail_points(self) -> int:
-        return max(self.points // 128, 64)
+    def _blocks(self) -> int:
+        return max(self.points // BLOCK, 1)
 
-    def workspace(self, candidates: int, constraints: int) -> int:
+    def workspace(self, candidates: int, constraints: int, *plan: Array) -> int:
+        constraints, rivals = (plan[0].shape[1], plan[1].shape[1]) if plan else (constraints, candidates)
         if candidates == 2:
             return 8 * censored_pair.BLOCK * constraints
-        tails = self._tail_points * candidates * (3 * min(candidates, CANDIDATES_AT_ONCE) + 2 * constraints)
-        return self.points * (2 * candidates + 3 * constraints) + tails
+        tails = TAIL_BLOCK * min(candidates, CANDIDATES_AT_ONCE) * (candidates + 2 * rivals + 2 * constraints)
+        return min(self.points, BLOCK) * (2 * candidates + 3 * constraints) + tails + candidates * rivals * constraints
+
+    def cost(self, data: Tableaux) -> Cost:
+        cost = super().cost(data)
+        return cost._replace(evaluation=cost.evaluation * (self._blocks if self.is_sampled(data) else 1))
 
     def can_win(self, violations: np.ndarray) -> None:
         """All can, since all tie when every weight is clipped."""
         return None
 
 
-def _column_order(violations: Violations, anchor: Weights) -> Array:
+def _column_order(violations: Violations, tie_break: Array) -> Array:
     """Columns from largest to smallest, by keys that ignore the given order of both rows and columns.
 
     The largest get the best Sobol dimensions and padding the last, so neither order nor padding changes a result.
     """
     squares = violations**2
-    return jnp.lexsort((-anchor, matmul(squares.sum(axis=1), violations), -squares.sum(axis=0)))
+    return jnp.lexsort((tie_break, matmul(squares.sum(axis=1), violations), -squares.sum(axis=0)))
 
 
-def _log_ratio(weights: Weights, anchor: Weights, values: Float[Array, "constraint point"]) -> Float[Array, "point"]:
-    """The log likelihood of clipped noisy weights under the weights, less that under the anchor."""
+def _pick(rows: Array, places: Array) -> Array:
+    """Some rows, and zeros for a place of -1."""
+    return jnp.where(jnp.expand_dims(places >= 0, range(1, rows.ndim)), rows[places], 0)
+
+
+def _differences(violations: Violations, rivals: Array, own: Weights) -> Array:
+    return jnp.where(rivals[:, None] >= 0, violations[rivals] - own[None], 0)
+
+
+def _reweigh(weights: Weights, anchor: Weights, values: Float[Array, "constraint point"]) -> tuple[Array, Array]:
+    """The log likelihood of clipped noisy weights under the weights, less that under the anchor; and its gradient."""
     step = weights - anchor
-    if_clipped = log_cdf(-weights) - log_cdf(-anchor)
-    if_not = -step * (anchor + 0.5 * step)
-    return matmul(step, values) + matmul(if_not - if_clipped, (values > 0).astype(step.dtype)) + if_clipped.sum()
+
+    def log_ratio() -> Array:
+        if_clipped = log_cdf(-weights) - log_cdf(-anchor)
+        if_not = -step * (anchor + 0.5 * step)
+        return matmul(step, values) + matmul(if_not - if_clipped, (values > 0).astype(step.dtype)) + if_clipped.sum()
+
+    score = jnp.where(values > 0, values - weights[:, None], -mills(-weights)[:, None])
+    return lax.cond(step.any(), log_ratio, lambda: jnp.zeros_like(values[0])), score
 
 
 def _count(
@@ -139,17 +252,34 @@ def _count(
     is_candidate: Mask,
     anchor: Weights,
     noise: Float[Array, "constraint point"],
-) -> tuple[PerCandidate, PerCandidate]:
-    """Log probabilities from counting winners around the anchor and reweighting, and the counts themselves."""
-    limits = jnp.finfo(weights.dtype)
+) -> tuple[PerCandidate, Array]:
+    """Each candidate's wins around the anchor; and (candidate, constraint + 1), their reweighted gradient and sum."""
     values = jnp.maximum(anchor[:, None] + noise, 0)
-    harmony = jnp.where(is_candidate[:, None], matmul(violations, values), jnp.inf)
+    harmony = matmul(violations, values) + jnp.where(is_candidate, 0, jnp.inf)[:, None]
     # No term is negative, so tied harmonies agree to a few roundings whatever order they were summed in.
-    is_best = (harmony <= harmony.min(axis=0, keepdims=True) * (1 + 8 * limits.eps)).astype(weights.dtype)
-    share = 1 / is_best.sum(axis=0)
-    ratio = jax.nn.softmax(_log_ratio(weights, anchor, values))
-    p = matmul(is_best, share * ratio)
-    return jnp.log(jnp.maximum(p, limits.tiny**0.25)), matmul(is_best, share)
+    is_best = harmony <= harmony.min(axis=0, keepdims=True) * (1 + 8 * jnp.finfo(weights.dtype).eps)
+    best = is_best.astype(weights.dtype)
+    share = 1 / matmul(jnp.ones_like(best[:, 0]), best)
+    log_ratio, score = _reweigh(weights, anchor, values)
+    mass = share * jnp.exp(log_ratio)
+    return matmul(best, share), jnp.column_stack([matmul(best * mass[None], score.T), matmul(best, mass)])
+
+
+class _Sums(NamedTuple):
+    """One candidate's importance sample so far. The first two give its effective size."""
+
+    log_shares: Array
+    log_squares: Array
+    log_p: Array
+    gradient: Weights
+
+    def add(self, log_share: Array, log_ratio: Array, score: Array) -> "_Sums":
+        before, terms = jnp.stack(self[:3]), jnp.stack([log_share, 2 * log_share, log_share + log_ratio])
+        top = jnp.maximum(before, terms.max(axis=1))
+        old, new = jnp.exp(before - top), jnp.exp(terms - top[:, None])
+        total = old + new.sum(axis=1)
+        shares, squares, log_p = top + jnp.log(total)
+        return _Sums(shares, squares, log_p, (old[2] * self.gradient + matmul(score, new[2])) / total[2])
 
 
 def create(points: int | None) -> Grammar:

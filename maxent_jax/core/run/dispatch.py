@@ -1,6 +1,7 @@
 """The one dispatch loop: deal tasks to lanes, threads and devices, and run them in float64, a short call at a time."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from maxent_jax.core.data.kernels import row, with_row
-from maxent_jax.core.run.placement import Placement, Work, place
+from maxent_jax.core.run.placement import CALL_SECONDS, Placement, Work, place
 from maxent_jax.core.run.programs import run
 from maxent_jax.core.run.threads import run_together
 
@@ -42,6 +43,7 @@ def dispatch(
     progress: Callable[[float], object] = lambda _: None,
     together: int = 1,
     has_large_matrices: bool = False,
+    seconds: float = 0,
 ) -> None:
     """Compute ``function(*static, shared, own, common)`` for each task.
 
@@ -50,8 +52,9 @@ def dispatch(
 
     ``load(tasks, previous)`` gives the call's `own`, with a leading axis of lanes, and its `common`. `previous` is the
     result of the thread's last call, or None. ``store(tasks, is_real, result)`` takes the result, as NumPy arrays with
-    a leading axis of lanes, and returns the progress that it stands for.
+    a leading axis of lanes, and returns the progress that it stands for. One task takes about `seconds`.
     """
+    is_slow = seconds > CALL_SECONDS
     edges = np.arange(placement.lanes + 1) * (tasks // together) // placement.lanes * together
     with jax.enable_x64(True):
         copies = {device: jax.device_put(shared, device) for device in set(placement.devices)}
@@ -63,11 +66,16 @@ def dispatch(
             own = (begin + turn) % tasks
             arguments = copies[device], *load(own, result)
             with jax.enable_x64(True):
-                result = jax.tree.map(np.asarray, run(_lanes, (function, *static), arguments, device))
+                result = run(_lanes, (function, *static), arguments, device)
+            # A thread left behind by Ctrl-C must not be waiting inside JAX when Python exits, or the process aborts.
+            began = time.perf_counter()
+            while is_slow and not all(leaf.is_ready() for leaf in jax.tree.leaves(result)):
+                time.sleep(min(0.1, 1e-3 + (time.perf_counter() - began) / 50))
+            result = jax.tree.map(np.asarray, result)
             yield store(own, begin + turn < end, result)
 
     jobs = [work(thread, device) for thread, device in enumerate(placement.devices)]
-    run_together(jobs, progress, has_large_matrices=has_large_matrices)
+    run_together(jobs, progress, has_large_matrices=has_large_matrices, is_slow=is_slow)
 
 
 def _each_row(function: Callable[..., Any], *arguments: Any) -> list[Array]:
@@ -119,6 +127,7 @@ def map_rows(
         parts.append((index[is_kept], *kept))
         return 0
 
-    dispatch(_each_row, (function, *static), shared, placement, math.ceil(count / used), load=load, store=store)
+    tasks = math.ceil(count / used)
+    dispatch(_each_row, (function, *static), shared, placement, tasks, load=load, store=store, seconds=work.seconds)
     index, *results = map(np.concatenate, zip(*parts, strict=True))
     return [result[np.argsort(index)] for result in results]

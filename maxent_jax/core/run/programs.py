@@ -5,6 +5,7 @@ others. The engine's own code is identified by its source, so that a later run n
 enters only as a `fingerprint` among those arguments.
 """
 
+import atexit
 import contextlib
 import functools
 import pickle
@@ -75,6 +76,14 @@ def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[
         return program.executable(*leaves)
     with _exclusive:
         return jax.block_until_ready(program.executable(*leaves))
+
+
+@atexit.register
+def _finish_compiling() -> None:
+    """Ctrl-C can leave a thread in the compiler, and Python would abort if that returned while it was shutting down."""
+    for lock in list(_compiling.values()):
+        with lock:
+            pass
 
 
 def forget_programs() -> None:

@@ -12,6 +12,7 @@ from maxent_jax.fitting.mixed.averaging import average_log_probabilities
 from maxent_jax.fitting.mixed.effects import RandomEffects
 from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.problem import Problem
+from maxent_jax.tableaux.parts import take_rows
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.terms import levels
 
@@ -51,12 +52,7 @@ def resample_groups(problem: Problem, by: str, total: int) -> Samples:
         ]
         parse = None if table.first_parse is None else apart(table.first_parse)
         sample = replace(
-            table,
-            inputs=table.inputs.iloc[rows],
-            outputs=table.outputs.iloc[rows],
-            extras={name: column.iloc[rows] for name, column in table.extras.items()},
-            frequencies=table.frequencies[rows],
-            violations=table.violations[rows],
+            take_rows(replace(table, first_parse=None), rows),
             tableau=apart(table.tableau),
             first_parse=None if parse is None else np.unique(parse, return_index=True)[1][parse],
             copies=None if table.copies is None else table.copies[rows],

@@ -42,11 +42,16 @@ def find_twins(violations: Violations, is_candidate: Mask) -> tuple[Int[Array, "
     return jnp.argmax(same, axis=1), jnp.maximum(same.sum(axis=1), 1).astype(violations.dtype)
 
 
-def map_candidates(function: Callable[[Array], Any], violations: Violations) -> Any:
-    """Apply a function to each row. Each call handles every rival, so all at once would take quadratic memory."""
-    if len(violations) <= CANDIDATES_AT_ONCE:
-        return jax.vmap(function)(violations)
-    return lax.map(function, violations, batch_size=CANDIDATES_AT_ONCE)
+def largest_divisor(count: int, most: int) -> int:
+    """A size of batch that leaves no remainder, which would be compiled apart."""
+    return max(size for size in range(1, max(1, min(most, count)) + 1) if count % size == 0)
+
+
+def map_candidates(function: Callable[[Any], Any], rows: Any) -> Any:
+    """Apply a function to each row of some arrays. Each call handles every rival, so batches bound the memory."""
+    if (count := len(jax.tree.leaves(rows)[0])) <= CANDIDATES_AT_ONCE:
+        return jax.vmap(function)(rows)
+    return lax.map(function, rows, batch_size=largest_divisor(count, CANDIDATES_AT_ONCE))
 
 
 def with_derivatives(function: Callable[..., tuple[Array, ...]]) -> Callable[..., Array]:
