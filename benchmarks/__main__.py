@@ -20,6 +20,7 @@ SUITES = (
     "tuning",
     "refits",
     "hidden",
+    "mixed",
     "experiments",
     "sparse",
     "maxent_ot",

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.analyses.predict_probabilities import predict_probabilities
+from maxent_jax.errors import InputError
 from maxent_jax.files import read_tableaux
 from maxent_jax.fitting.draws import draw_tokens, tokens_per_tableau
 from maxent_jax.fitting.names import whole_number
+from maxent_jax.results.mixed_predictions import prediction_notes
 from maxent_jax.tableaux.cells import frame_origin
 from maxent_jax.tableaux.columns import Request, as_names, assign_columns
 
@@ -52,11 +54,20 @@ def simulate_tableaux(
     given: dict[str, Any] = {"grammar": grammar, "constraints": constraints, "labels": labels, "points": points}
     predicted = predict_probabilities(tableaux, model, temperature, **given)
     table, p = predicted.table, predicted.predictions["Predicted"].to_numpy()
+    if prediction_notes(table, predicted.random):
+        raise InputError(
+            "With random, simulate_tableaux takes only speakers and words that the model has offsets for. "
+            "For new ones, use monte_carlo_weights."
+        )
     counts = draw_tokens(p[None], table.tableau, tokens_per_tableau(table, tokens), rng)[0]
     if table.first_parse is not None:
         counts = np.bincount(table.first_parse, counts)[table.first_parse].astype(np.int64)
 
-    labels = [*as_names(labels or ()), *(term.column for term in table.terms)]
+    labels = [
+        *as_names(labels or ()),
+        *(term.column for term in table.terms),
+        *(each.column for each in predicted.random),
+    ]
     frame = tableaux.copy() if isinstance(tableaux, pd.DataFrame) else read_tableaux(tableaux, labels=labels)
     columns = assign_columns(frame, Request.of(table.constraints[: table.own], labels), frame_origin(frame))
     frame.isetitem(columns.leading.frequency, counts)

@@ -52,6 +52,8 @@ class Experiment:
         """From the arguments of `cross_validate` and `tune_prior`."""
         if not isinstance(each, str | None):
             raise InputError(f"each must be the name of a column, as in each='Condition', not {each!r:.80}.")
+        if each is not None and options.random:
+            raise InputError("each does not combine with random. Give the conditions slopes, or fit them one by one.")
         if test is None:
             table = read_table(tableaux, options, labels=label_columns(by), within=each)
             size = len(table.tableau)

@@ -5,7 +5,8 @@
 | convex | from the caller's start, or else from the fit before | if that failed: from 0 |
 | not convex | the best of several starts | with hidden structure, if the best is in doubt: from more |
 
-Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`).
+Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`). Random
+effects change none of this, except that their second round has the exact Hessian (`mixed.solving`).
 """
 
 from typing import Any, NamedTuple
@@ -58,7 +59,7 @@ class Starts(NamedTuple):
         if grammar.is_convex(data) and priors.convex:
             fits = engine.solve(setting, priors)
             # Weights that diverge in one fit can be a hopeless start for the next. No start helps an impossible datum.
-            is_cold = fits.error.size == 1 and np.isnan(setting.start).all()
+            is_cold = fits.error.size == 1 and np.isnan(setting.start).all() and engine.random is None
             if not is_cold and (failed := ~fits.converged & (fits.loglik != -np.inf)).any():
                 rows, points = np.flatnonzero(failed.any(1)), np.flatnonzero(failed.any(0))
                 zero = some_settings(setting._replace(start=np.zeros_like(setting.start)), rows)

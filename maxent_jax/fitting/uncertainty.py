@@ -12,6 +12,7 @@ from maxent_jax.core.run.placement import fit_bytes
 from maxent_jax.core.solver.block_curvature import BlockCurvature
 from maxent_jax.fitting.covariance import Covariance, centred, without_copies
 from maxent_jax.fitting.identification.redundancy import grammar_ridges
+from maxent_jax.fitting.mixed.fitted import marginal_information
 from maxent_jax.fitting.priors import pick, stack, unpenalised
 from maxent_jax.fitting.problem import Problem
 
@@ -77,7 +78,9 @@ def _ridge_groups(problem: Problem, in_blocks: bool) -> tuple[list[np.ndarray], 
     return [ridge.columns for ridge in ridges], sum(ridge.directions.shape[1] for ridge in ridges)
 
 
-def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray) -> Uncertainty:
+def find_uncertainty(
+    problem: Problem, prior: Prior | None, weights: np.ndarray, divergent: np.ndarray, entries: np.ndarray
+) -> Uncertainty:
     """Standard errors from the Fisher information plus the prior's curvature, given the weights that are on a bound."""
     compiled, size = problem.compiled, len(weights)
     is_free = problem.lower < problem.upper
@@ -107,7 +110,10 @@ def find_uncertainty(problem: Problem, prior: Prior | None, weights: np.ndarray,
     # A bound does not settle a ridge: holding one of its weights there would make the others look well determined.
     is_held = np.isin(notes, [FIXED, ON_KINK]) | ((notes == ON_BOUND) & ~is_redundant)
     gradient, curvature = _prior_derivatives(priors, weights)
-    fisher = _information(problem, weights, compiled.counts, in_blocks)
+    if problem.random is None:
+        fisher = _information(problem, weights, compiled.counts, in_blocks)
+    else:
+        fisher = without_copies(marginal_information(problem.random, weights, entries)[:size, :size])
     masks = [np.isin(np.arange(size), group) & ~is_held & ~divergent for group in floating]
     covariance = centred(fisher, curvature, ~is_held, masks) if floating else Covariance(fisher, curvature, ~is_held)
     std_errors = np.where(is_held, np.nan, covariance.std_errors())

@@ -12,6 +12,7 @@ from maxent_jax.core.solver.tolerance import PRECISE
 from maxent_jax.errors import DivergenceWarning, warn
 from maxent_jax.fitting.fits import Fits, warn_unconverged
 from maxent_jax.fitting.grammars import saturated_loglik
+from maxent_jax.fitting.mixed.fitted import Offsets, find_offsets, settle
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.priors import stack
 from maxent_jax.fitting.problem import Problem
@@ -46,6 +47,11 @@ def model_of(problem: Problem, prior: Prior | None, fits: Fits, name: str) -> Mo
     """From a batch of one fit, of all the problem's data."""
     weights, loglik, is_divergent = fits.weights[0, 0], fits.loglik.item(), fits.divergent[0, 0]
     counts, tableau = problem.table.counts, problem.table.tableau
+    entries = fits.entries[0, 0]
+    random: tuple[Offsets, ...] = ()
+    if problem.random is not None:
+        entries = settle(problem.random, entries)
+        loglik, random = find_offsets(problem.random, weights, entries)
     saturated = float(saturated_loglik(counts, np.bincount(tableau, counts)[tableau]))
     return Model(
         name=name,
@@ -63,7 +69,8 @@ def model_of(problem: Problem, prior: Prior | None, fits: Fits, name: str) -> Mo
         lower=problem.lower,
         upper=problem.upper,
         divergent=problem.names[is_divergent].tolist(),
-        _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent),
+        _find_uncertainty=partial(find_uncertainty, problem, prior, weights, is_divergent, entries),
+        random=random,
         _find_provenance=partial(find_provenance, problem, prior, loglik),
         terms=problem.table.terms,
         indexed_prior=problem.indexed_prior,

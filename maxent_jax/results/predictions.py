@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
+from maxent_jax.results.mixed_predictions import prediction_notes
 from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.tableaux.table import Table
@@ -40,6 +42,11 @@ class Predictions(Reported, Sampled):
     """The tableaux as they were given, with any columns that the grammar does not use."""
 
     @property
+    def random(self) -> tuple[Offsets, ...]:
+        """The random effects of `model`, if any."""
+        return () if self.model is None else self.model.random
+
+    @property
     def outputs(self) -> pd.DataFrame:
         """A row an output, summed over any parses: its labels, Freq, Predicted, Observed and Error."""
         frame = self.predictions.drop(columns=[*self.weights.index, "Hidden"], errors="ignore")
@@ -68,4 +75,8 @@ class Predictions(Reported, Sampled):
 
     def report(self) -> Report:
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
-        return Report(f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}", self.predictions)
+        return Report(
+            f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}",
+            self.predictions,
+            prediction_notes(self.table, self.random),
+        )

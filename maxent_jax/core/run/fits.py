@@ -26,11 +26,11 @@ def path_order(priors: Prior) -> np.ndarray:
     return np.lexsort(sorted(keys, key=lambda key: -len(np.unique(key))))
 
 
-def choose_effort(grammar: Grammar, data: Tableaux, aim: float) -> Effort:
+def choose_effort(grammar: Grammar, data: Tableaux, aim: float, reuse: int = 1) -> Effort:
     """How hard to work on tableaux of this shape."""
     evaluation, curvature = iteration_seconds(grammar, data)
     # Old curvature converges only linearly, which would not reach a high precision in the iterations allowed for it.
-    cost = min(curvature / evaluation, 1 if aim < 1 else np.inf)
+    cost = min(curvature / evaluation, reuse if aim < 1 else np.inf)
     return Effort._make(map(np.asarray, (float(aim), float(cost), evaluation < 3e-5)))
 
 
@@ -43,6 +43,7 @@ def solve(
     aim: float,
     size: int,
     is_cold: bool = False,
+    reuse: int = 1,
     progress: Callable[[float], object],
 ) -> Solution:
     """Fit in float64, and return NumPy arrays with leading axes (setting, prior).
@@ -50,6 +51,7 @@ def solve(
     Each field of `settings` has a leading axis; a shorter one has each row repeated to fill the longest. Each leaf of
     `priors` has a leading axis too. `aim` is the share of the objective's tolerance to end at, and only the first
     `size` weights are kept. Unless `is_cold`, a convex fit starts from the last. `progress` hears of finished fits.
+    Under an `aim` below 1, a curvature serves at most `reuse` steps.
     """
     tokens, vectors = settings[:2], [field for field in settings[2:] if field is not None]
     count, width, order = max(map(len, [*tokens, *vectors])), len(data.scale), path_order(priors)
@@ -98,7 +100,7 @@ def solve(
         others[s[real, :, None], p[real, None]] = rows[real, ..., width:]
         return s[real].size * p.shape[1]
 
-    shared, tiles = (data, choose_effort(grammar, data, aim)), math.ceil(count / tiling.settings) * stretches
+    shared, tiles = (data, choose_effort(grammar, data, aim, reuse)), math.ceil(count / tiling.settings) * stretches
     options: Any = {"load": load, "store": store, "progress": progress, "has_large_matrices": width >= 64}
     dispatch(follow_paths, (grammar, tiling.capacity), shared, placement, tiles, seconds=work.seconds, **options)
     return Solution(weights, *np.moveaxis(others, -1, 0))  # type: ignore[arg-type]
