@@ -78,7 +78,7 @@ def test_conjugate_gradients_agree_with_factorising(monkeypatch, prior, by):
 
     def results():
         search = mx.cross_validate(frame, 2, priors=[prior], by=by)
-        has_pairs = search._problem.compiled.data.violations.entry_pairs is not None
+        has_pairs = search._experiment.problem.compiled.data.violations.entry_pairs is not None
         return has_pairs, search.fold_scores.to_numpy(), search.model.intervals()[["weight", "std_error"]].to_numpy()
 
     factorised = results()

@@ -1,6 +1,7 @@
 """Slow work runs in the background, so that the caller can leave it."""
 
 import _thread
+import signal
 import threading
 
 import pytest
@@ -8,7 +9,15 @@ import pytest
 from maxent_jax.core.run.threads import run_together
 
 
-def test_ctrl_c_does_not_wait_for_a_slow_piece():
+@pytest.fixture
+def interruptible():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_piece(interruptible):
     may_end, has_ended, done = threading.Event(), threading.Event(), []
 
     def job():
