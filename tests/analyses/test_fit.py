@@ -226,6 +226,7 @@ def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
         (wide, {"grammar": "normal_maxent", "sigma": 1}, "5,000 constraints to 8 candidates"),
         (long, {}, "400,000 rows of 200 constraints would need"),
         (simulate(0), {"grammar": "nhg", "points": 2**24}, "fewer `points`"),
+        (simulate(0), {"grammar": "censored_nhg", "points": 2**24}, "fewer `points`"),
     ):
         with pytest.raises(mx.InputError, match=message):
             mx.optimize_weights(frame, **options)

@@ -208,7 +208,11 @@ class CensoredNHG(NoisyGrammar):
 
     def cost(self, data: Tableaux) -> Cost:
         cost = super().cost(data)
-        return cost._replace(evaluation=cost.evaluation * (self._blocks if self.is_sampled(data) else 1))
+        if not self.is_sampled(data):
+            return cost
+        # The points are used a block at a time, but all of them are made, and kept.
+        floats = max(cost.floats, 2 * self.points * len(data.scale))
+        return cost._replace(evaluation=cost.evaluation * self._blocks, floats=floats)
 
     def can_win(self, violations: np.ndarray) -> None:
         """All can, since all tie when every weight is clipped."""
