@@ -46,7 +46,7 @@ def main():
         run = partial(
             subprocess.run,
             cwd=folder,
-            env=os.environ | {"MAXENT_JAX_CACHE": str(cache)},
+            env=os.environ | {"MAXENT_JAX_CACHE": str(cache), "MAXENT_JAX_NO_CACHE": "0"},
             check=True,
             capture_output=True,
         )

@@ -45,12 +45,16 @@ def test_a_word_that_a_condition_never_hears_has_no_copy(options):
     data = {"tableaux": pd.concat(training.values()), "test": pd.concat(test.values()), "each": "Condition"}
     search = mx.cross_validate(**data, mu_values=0.7, sigma_values=1, **options)
     tuned = mx.tune_prior(**data, tune=["mu", "sigma"], **options)
-    for prior, score, found in (
-        (Gaussian(0.7, 1), search.best["mean_ll_test"], search),
-        (tuned.prior, tuned.score, tuned),
+    best, copies = tuned.prior, {}
+    if options is INDEXED:  # The copies' spread was tuned too, and `tuned.prior` names those of every condition.
+        general, spread = tuned.parameters.loc[["sigma (general)", "sigma (copies)"], "value"]
+        best, copies = Gaussian(best.mu, general), {"indexed_prior": Gaussian(best.mu, spread)}
+    for prior, more, score, found in (
+        (Gaussian(0.7, 1), {}, search.best["mean_ll_test"], search),
+        (best, copies, tuned.score, tuned),
     ):
         for name, frame in training.items():
-            alone = mx.optimize_weights(frame, prior=prior, **options)
+            alone = mx.optimize_weights(frame, prior=prior, **options, **more)
             assert found.models[name].weights.to_dict() == approx(alone.weights.to_dict(), abs=1e-5)
         assert found.models["z"].weights[["A", "B"]].tolist() == approx([max(prior.mu, 0)] * 2)
         assert score == approx(sum(mx.predict_probabilities(test[n], found.models[n]).loglik for n in test), abs=1e-3)
