@@ -7,6 +7,7 @@ from pytest import approx
 from reference import Objective, allowed_gap, categorical, simulate
 
 import maxent_jax as mx
+from benchmarks.sparse import SIGMAS, ngrams
 from maxent_jax.core.grammars.base import Context
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.priors import Gaussian, Laplace
@@ -95,3 +96,13 @@ def test_tuning_differentiates_through_conjugate_gradients(monkeypatch):
     expected = mx.tune_prior(frame, k=2, groups=groups).score
     monkeypatch.setattr(sparse, "LEAST_IMPLICIT", 1)
     assert mx.tune_prior(frame, k=2, groups=groups).score == approx(expected, abs=2e-3)
+
+
+@pytest.mark.slow
+def test_thousands_of_sparse_constraints_converge_from_a_cold_start():
+    frame = ngrams(4000)
+    test = np.random.default_rng(1).binomial(frame["Frequency"], 0.2)
+    search = mx.cross_validate(frame, folds=test[None], sigma_values=SIGMAS)
+    assert search.converged.all()
+    # The scores that factorising the dense curvature gives.
+    assert search.fold_scores[0].iloc[[0, 4, 9]].tolist() == approx([-23080.1745, -22858.82278, -22978.72173], abs=6e-4)

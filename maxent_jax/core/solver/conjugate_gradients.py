@@ -11,8 +11,8 @@ from maxent_jax.core.solver.curvature import DenseCurvature, Factor
 if TYPE_CHECKING:
     from maxent_jax.core.data.tableaux import Tableaux
 
-ACCURACY = 0.01
-"""A bound on a solution's relative error, in the norm of the system. The true error is usually far smaller."""
+ACCURACY = 1e-5
+"""A bound on a solution's relative error, in the system's norm. With rougher solutions the active set can cycle."""
 MAX_PRODUCTS = 2000
 
 
