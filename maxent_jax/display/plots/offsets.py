@@ -9,6 +9,7 @@ from maxent_jax.display.plots.style import (
     GREY,
     MANY_MARKS,
     PALETTE,
+    ROW_POINTS,
     as_typed,
     height_in_points,
     legend_above,
@@ -17,7 +18,6 @@ from maxent_jax.display.plots.style import (
 )
 
 _MOST_NAMED = 120
-_ROW_POINTS = 8.5  # The least height in which a name can be read.
 
 
 def plot_offsets(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -30,7 +30,7 @@ def plot_offsets(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     order, rows = np.argsort(-offsets[:, 0], kind="stable"), np.arange(len(values))
     height = 1.3 + max(len(values), 6) * (0.1 + 0.04 * len(constraints))
     ax = new_axes(ax, height=height if len(values) <= _MOST_NAMED else 6)
-    is_named = len(values) * _ROW_POINTS <= height_in_points(ax)
+    is_named = len(values) * ROW_POINTS <= height_in_points(ax)
     for k, name in enumerate(constraints):
         y = rows + 0.6 * ((k + 0.5) / len(constraints) - 0.5)
         style = {"color": PALETTE[k % len(PALETTE)], "rasterized": len(table) > MANY_MARKS}

@@ -16,6 +16,7 @@ BLUE, RED = "#0072B2", "#D55E00"
 PALETTE = (BLUE, RED, "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
 GREY, FAINT = "#555555", "#C8C8C8"
 
+ROW_POINTS = 8.5  # The least height in which a name can be read.
 MANY_MARKS = 5000
 """Past this many, marks are drawn as pixels even in a PDF, which would otherwise be huge and slow to open."""
 

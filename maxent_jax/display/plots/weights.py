@@ -9,6 +9,7 @@ from maxent_jax.display.plots.style import (
     BLUE,
     FAINT,
     GREY,
+    ROW_POINTS,
     as_typed,
     height_in_points,
     legend_above,
@@ -18,7 +19,6 @@ from maxent_jax.display.plots.style import (
 from maxent_jax.errors import InputError
 
 _MOST_ROWS = 500
-_ROW_POINTS = 8.5  # The least height in which a name can be read.
 
 
 def plot_weights(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -82,7 +82,7 @@ def _constraint_rows(ax: Axes | None, weights: pd.Series) -> tuple[Axes, np.ndar
         ax = new_axes(None, height=1.1 + max(rows, 3) * size * (1.9 if rows <= 25 else 1.35) / 72)
     else:
         ax = new_axes(ax)
-        rows = min(count, max(1, int(height_in_points(ax) / _ROW_POINTS)))
+        rows = min(count, max(1, int(height_in_points(ax) / ROW_POINTS)))
         size = min(10.0, height_in_points(ax) / max(rows, 1) / 1.2)
     values = weights.to_numpy(float)
     shown = np.argsort(-np.abs(values), kind="stable")[:rows]
