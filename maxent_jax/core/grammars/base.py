@@ -39,7 +39,9 @@ class Sampling(NamedTuple):
     """What the solver needs to know of probabilities that are estimated from a sample."""
 
     precision: float
-    """Roughly the error of a log probability."""
+    """Roughly the error of the log of a probability that is not small."""
+    rarest: float
+    """The error grows as the root of 1 / p, as that of a count does, until p is down to this."""
     trust_radius: float
     """How far a weight may move from `Context.anchor` before the estimates degrade."""
 

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jaxtyping import Float
 
 from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar, Sampling
 from maxent_jax.core.grammars.noise import censored_pair, sobol
+from maxent_jax.core.grammars.noise.censored_count import count_wins, score
 from maxent_jax.core.grammars.noise.censored_tail import Proposal, must_clip, propose, sample_wins
 from maxent_jax.core.grammars.noise.gaussian import log_cdf, mills
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
@@ -36,6 +36,8 @@ from maxent_jax.core.grammars.noise.shared import (
 
 # A count this low says little, and may be a fluke far above the true probability.
 FEWEST_WINS = 8
+SLOPE_ODDS = 16
+"""About how many draws of an importance sample one counted win is worth to a gradient. To a probability it is one."""
 BLOCK, TAIL_BLOCK = 8192, 64
 """The points that are counted at once, and those that each candidate draws beside them."""
 FEW_RIVALS = 16
@@ -108,88 +110,74 @@ class CensoredNHG(NoisyGrammar):
     def tableau_log_probabilities(
         self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Any = 0, *plan: Array
     ) -> PerCandidate:
-        """One tableau's log probabilities, differentiable in the weights; padding gets -inf.
+        """One tableau's log probabilities, differentiable in the weights; padding gets -inf. Ignores the anchor.
 
-        Beyond two candidates, the error grows like ``exp(|weights - anchor|^2 / 2)``. A plan lists the columns that
-        matter, in the order of their names; the rivals that are not bounded; how many blocks of points to use; and,
-        once `prepared`, the result of `must_clip`.
+        A plan lists the columns that matter, in the order of their names; the rivals that are not bounded; how many
+        blocks of points to use; and, once `prepared`, the result of `must_clip`.
         """
         weights, violations = prepare(weights, violations, is_candidate)
-        anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
         rivals, blocks, forced = jnp.where(is_candidate, jnp.arange(len(violations)), -1), jnp.array(self._blocks), []
         if plan:
             columns, rivals, blocks, *forced = plan
-            weights, anchor, violations = (
-                _pick(weights, columns),
-                _pick(anchor, columns),
-                _pick(violations.T, columns).T,
-            )
+            weights, violations = _pick(weights, columns), _pick(violations.T, columns).T
         if len(violations) == 2:
             return mask_pair(censored_pair.log_probabilities(weights, violations[1] - violations[0]), is_candidate)
-        # Constraints that separate no candidates must not add noise to the likelihood ratios.
-        matters = jnp.any(violations != 0, axis=0)
-        weights, anchor = jnp.where(matters, weights, 0), jnp.where(matters, anchor, 0)
-        # Columns that changed places from one anchor to the next would make the estimate jump, and stall a fit.
-        order = _column_order(violations, jnp.arange(len(anchor)) if plan else -anchor)
+        weights = jnp.where(jnp.any(violations != 0, axis=0), weights, 0)
+        frozen = lax.stop_gradient(weights)
+        # Columns that changed places from one step to the next would make the estimate jump, and stall a fit.
+        order = _column_order(violations, jnp.arange(len(weights)) if plan else -frozen)
 
         def plan_draws(row: tuple[Array, ...]) -> Proposal:
             differences = _differences(violations, rivals, row[0])
-            return propose(differences[:, order], (row[1] if forced else must_clip(differences))[order], anchor[order])
+            return propose(differences[:, order], (row[1] if forced else must_clip(differences))[order], frozen[order])
 
         proposals = map_candidates(plan_draws, (violations, *forced))
-        constants = anchor[order], violations[:, order], is_candidate, proposals, jnp.asarray(seed), blocks
-        log_counted, log_sampled, odds = with_derivatives(self._estimate)(weights[order], *constants)
-        # Each estimate counts in proportion to its precision.
-        odds = lax.stop_gradient(odds)
-        log_p = jnp.logaddexp(log_counted + jnp.log(odds), log_sampled) - jnp.log1p(odds)
+        constants = violations[:, order], is_candidate, proposals, jnp.asarray(seed), blocks
+        log_p = with_derivatives(self._estimate)(weights[order], *constants)
         first_twin, _ = find_twins(violations, is_candidate)
         log_p = jax.nn.log_softmax(jnp.where(is_candidate, log_p[first_twin], -jnp.inf))
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
-    def _estimate(self, weights: Weights, anchor: Weights, *constants: Any) -> tuple[Array, Array]:
-        """(3, candidate): log probabilities from counting and sampling, and the odds on counting; and the Jacobian.
-
-        The points come in blocks, which bounds the memory.
-        """
+    def _estimate(self, weights: Weights, *constants: Any) -> tuple[PerCandidate, Array]:
+        """Log probabilities and their Jacobian, from counting and sampling in blocks of points."""
         violations, is_candidate, proposals, seed, blocks = constants
-        (candidates, size), dtype = violations.shape, weights.dtype
-        tail_points = max(self.points // 128, TAIL_BLOCK)
-        all_clipped = jnp.zeros((size, 1), dtype)
+        (candidates, size), dtype, frozen = violations.shape, weights.dtype, lax.stop_gradient(weights)
+        tail_points, length = max(self.points // 128, TAIL_BLOCK), min(self.points, BLOCK)
         count = is_candidate.sum().astype(dtype)
 
         def add_block(block: Array, state: tuple[Array, Array, _Sums]) -> tuple[Array, Array, _Sums]:
-            noise = sobol.normals(size, self.points, seed, dtype, block, min(self.points, BLOCK))
-            wins, counted = _count(weights, violations, is_candidate, anchor, noise)
+            noise = sobol.normals(size, self.points, seed, dtype, block, length)
+            wins, slopes = count_wins(weights, violations, is_candidate, jnp.maximum(frozen[:, None] + noise, 0))
             uniforms = sobol.uniforms(size, tail_points, seed, dtype, block, TAIL_BLOCK)
 
             def sample(row: tuple[Array, Proposal, _Sums]) -> _Sums:
                 own, proposal, sums = row
-                values, log_weight = sample_wins(proposal, anchor, uniforms)
+                values, log_weight = sample_wins(proposal, frozen, uniforms)
                 # A rival ties when every constraint on which it differs is clipped.
                 unclipped = matmul((violations != own[None]).astype(dtype), (values > 0).astype(dtype))
                 tied = matmul(is_candidate.astype(dtype), (unclipped == 0).astype(dtype))
                 log_share = jnp.where(tied < count, log_weight - jnp.log(tied * TAIL_BLOCK * blocks), -jnp.inf)
-                return sums.add(log_share, *_reweigh(weights, anchor, values))
+                return sums.add(log_share, *score(weights, values))
 
             owners = jnp.where(is_candidate[:, None], violations, violations[:1])
-            return state[0] + wins, state[1] + counted, map_candidates(sample, (owners, proposals, state[2]))
+            return state[0] + wins, state[1] + slopes, map_candidates(sample, (owners, proposals, state[2]))
 
         # The event that every weight is clipped has an exact share, so no sum is ever 0.
-        log_share = jnp.sum(log_cdf(-anchor), where=violations.any(axis=0)) - jnp.log(count)
-        log_ratio, score = _reweigh(weights, anchor, all_clipped)
-        first = _Sums(log_share, 2 * log_share, log_share + log_ratio[0], score[:, 0])
+        log_share = jnp.sum(log_cdf(-weights), where=violations.any(axis=0)) - jnp.log(count)
+        first = _Sums(log_share, 2 * log_share, -mills(-weights))
         first = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (candidates, *leaf.shape)), first)
-        start = jnp.zeros(candidates, dtype), jnp.zeros((candidates, size + 1), dtype), first
-        wins, counted, sums = lax.fori_loop(jnp.zeros_like(blocks), blocks, add_block, start)
+        start = jnp.zeros(candidates, dtype), jnp.zeros((candidates, size), dtype), first
+        wins, slopes, sums = lax.fori_loop(jnp.zeros_like(blocks), blocks, add_block, start)
 
-        mass, total = counted[:, -1], counted.sum(axis=0)
-        p = jnp.maximum(mass / total[-1], jnp.finfo(dtype).tiny ** 0.25)
-        slopes = counted[:, :-1] / jnp.where(mass > 0, mass, 1)[:, None] - total[None, :-1] / total[-1]
-        odds = jnp.maximum(wins - FEWEST_WINS, 0) * jnp.exp(sums.log_squares - 2 * sums.log_shares)
-        return jnp.stack([jnp.log(p), sums.log_p, odds]), jnp.stack([slopes, sums.gradient, 0 * slopes])
+        # Each estimate counts in proportion to its precision.
+        odds = lax.stop_gradient(jnp.maximum(wins - FEWEST_WINS, 0) * jnp.exp(sums.log_squares - 2 * sums.log_p))
+        wins = jnp.maximum(wins, 1)
+        log_p = jnp.logaddexp(jnp.log(odds * wins / (length * blocks)), sums.log_p) - jnp.log1p(odds)
+        odds = SLOPE_ODDS * odds[:, None]
+        return log_p, (odds * slopes / wins[:, None] + sums.gradient) / (odds + 1)
 
     def tableau_sampling(self, candidates: int) -> Sampling | None:
-        return Sampling(precision=0.4 / self.points**0.5, trust_radius=0.5) if candidates > 2 else None
+        return Sampling(precision=0.4 / self.points**0.5, rarest=0.01, trust_radius=0.5) if candidates > 2 else None
 
     def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
         """None is safe, since the constraints that make up the margin may all be clipped."""
@@ -237,53 +225,20 @@ def _differences(violations: Violations, rivals: Array, own: Weights) -> Array:
     return jnp.where(rivals[:, None] >= 0, violations[rivals] - own[None], 0)
 
 
-def _reweigh(weights: Weights, anchor: Weights, values: Float[Array, "constraint point"]) -> tuple[Array, Array]:
-    """The log likelihood of clipped noisy weights under the weights, less that under the anchor; and its gradient."""
-    step = weights - anchor
-
-    def log_ratio() -> Array:
-        if_clipped = log_cdf(-weights) - log_cdf(-anchor)
-        if_not = -step * (anchor + 0.5 * step)
-        return matmul(step, values) + matmul(if_not - if_clipped, (values > 0).astype(step.dtype)) + if_clipped.sum()
-
-    score = jnp.where(values > 0, values - weights[:, None], -mills(-weights)[:, None])
-    return lax.cond(step.any(), log_ratio, lambda: jnp.zeros_like(values[0])), score
-
-
-def _count(
-    weights: Weights,
-    violations: Violations,
-    is_candidate: Mask,
-    anchor: Weights,
-    noise: Float[Array, "constraint point"],
-) -> tuple[PerCandidate, Array]:
-    """Each candidate's wins around the anchor; and (candidate, constraint + 1), their reweighted gradient and sum."""
-    values = jnp.maximum(anchor[:, None] + noise, 0)
-    harmony = matmul(violations, values) + jnp.where(is_candidate, 0, jnp.inf)[:, None]
-    # No term is negative, so tied harmonies agree to a few roundings whatever order they were summed in.
-    is_best = harmony <= harmony.min(axis=0, keepdims=True) * (1 + 8 * jnp.finfo(weights.dtype).eps)
-    best = is_best.astype(weights.dtype)
-    share = 1 / matmul(jnp.ones_like(best[:, 0]), best)
-    log_ratio, score = _reweigh(weights, anchor, values)
-    mass = share * jnp.exp(log_ratio)
-    return matmul(best, share), jnp.column_stack([matmul(best * mass[None], score.T), matmul(best, mass)])
-
-
 class _Sums(NamedTuple):
     """One candidate's importance sample so far. The first two give its effective size."""
 
-    log_shares: Array
-    log_squares: Array
     log_p: Array
+    log_squares: Array
     gradient: Weights
 
-    def add(self, log_share: Array, log_ratio: Array, score: Array) -> "_Sums":
-        before, terms = jnp.stack(self[:3]), jnp.stack([log_share, 2 * log_share, log_share + log_ratio])
+    def add(self, log_share: Array, scores: Array, log_ratio: Array) -> "_Sums":
+        before, terms = jnp.stack(self[:2]), jnp.stack([log_share + log_ratio, 2 * log_share])
         top = jnp.maximum(before, terms.max(axis=1))
         old, new = jnp.exp(before - top), jnp.exp(terms - top[:, None])
         total = old + new.sum(axis=1)
-        shares, squares, log_p = top + jnp.log(total)
-        return _Sums(shares, squares, log_p, (old[2] * self.gradient + matmul(score, new[2])) / total[2])
+        log_p, log_squares = top + jnp.log(total)
+        return _Sums(log_p, log_squares, (old[0] * self.gradient + matmul(scores, new[0])) / total[0])
 
 
 def create(points: int | None) -> Grammar:

@@ -92,7 +92,7 @@ class NHG(NoisyGrammar):
         return jnp.where(log_p > -jnp.inf, jax.nn.log_softmax(log_p), -jnp.inf)
 
     def tableau_sampling(self, candidates: int) -> Sampling | None:
-        return Sampling(precision=1 / self.points, trust_radius=1.0) if candidates > 2 else None
+        return Sampling(precision=1 / self.points, rarest=1.0, trust_radius=1.0) if candidates > 2 else None
 
     def safe_margin(self, log_p: np.ndarray, distance: np.ndarray) -> np.ndarray:
         from scipy.special import ndtri_exp

@@ -5,6 +5,10 @@ probabilities and their Jacobian once, at an *anchor*. The solver then fits the 
 there, within a trust region, and its solution is tried as the next anchor. That grammar's curvature is the Fisher
 information, so this is Fisher scoring, but with priors, bounds and hidden structure handled in full at each step.
 
+Two sampled values of the objective differ by noise that does not shrink with the step between them, so a short step is
+judged by the Jacobians at its two ends. A fit stops when the next step would gain less than sampling can resolve, unless
+that is only because the trust region has shrunk.
+
 Far from the optimum a *rough* sample will do, so the first rounds use some of the points, or some of the tableaux.
 """
 
@@ -18,9 +22,9 @@ from jax import Array, lax
 
 from maxent_jax.core.data.linear_maps import Dense
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Context, Grammar, weigh
+from maxent_jax.core.grammars.base import Context, Grammar, Sampling, weigh
 from maxent_jax.core.grammars.maxent import MaxEnt
-from maxent_jax.core.priors import Prior
+from maxent_jax.core.priors import Gaussian, Prior
 from maxent_jax.core.solver.basin_hopping import descend
 from maxent_jax.core.solver.state import Effort, Memory, Setting, Solution, blank_memory
 from maxent_jax.core.solver.tolerance import fit_tolerance
@@ -28,7 +32,11 @@ from maxent_jax.core.solver.tolerance import fit_tolerance
 MAX_ANCHORS = 100
 MAX_RADIUS = 8.0
 MARGIN = 0.1
-"""The share of the sampling error that a fit may leave unclaimed."""
+"""The share of what sampling costs the optimum that a fit may leave unclaimed."""
+STALLED_MARGIN = 0.3
+"""The share of the objective's sampling error that a fit may leave unclaimed, once its steps have stopped shrinking."""
+MAX_DAMPING = 0.005
+"""For each unit of the residuals' norm, to which the curvature that the information lacks is proportional."""
 THINNING = 16
 MANY_TABLEAUX = 1024
 """Of a size class with this many, rough rounds take one in `THINNING`."""
@@ -64,12 +72,14 @@ class _Search(NamedTuple):
     anchor: _Anchor
     last_move: Array  # (constraint,)
     radius: Array  # (constraint,)
+    damping: Array
     trial: Array  # (constraint,)
     decrease: Array
     error: Array
     rounds: Array
     is_rough: Array
     is_fresh: Array  # whether the anchor is still to be sampled at this roughness
+    reopens: Array  # whether the trust region is to be widened again
 
 
 def fisher_scoring(
@@ -78,6 +88,7 @@ def fisher_scoring(
     """As `descend`. It ends on an anchor, so its scores are exactly those that its weights predict."""
     start, sampling = memory.point.weights, grammar.sampling(data)
     assert sampling is not None
+    least_radius = sampling.trust_radius / 4
     effort = jax.tree.map(jnp.zeros_like, effort)._replace(aim=jnp.full_like(effort.aim, 0.1))
     unscored = setting._replace(held_out=jnp.zeros_like(setting.held_out))
 
@@ -93,36 +104,53 @@ def fisher_scoring(
         objective = prior.penalty(weights) - weigh(counts, grammar.pool_parses(log_p, data))
         return _Anchor(weights, log_p, jnp.where(log_p[None] > -jnp.inf, jacobian.T, 0), objective)
 
+    def judge(search: _Search, new: _Anchor, counts: Array) -> Array:
+        """What the step to a new anchor gained: the mean of what the tangents at its two ends say, if it is short."""
+        old, back = search.anchor, _Tangent(new)
+        move, seen = new.weights - old.weights, old.objective - new.objective
+        log_p = back.log_outputs(old.weights, back.tableaux(data), Context(setting.present, old.weights))
+        backward = prior.penalty(old.weights) - weigh(counts, log_p) - new.objective
+        gain = (search.decrease + search.damping * jnp.sum(move**2) / 2 + backward) / 2
+        is_short = jnp.abs(move).max() <= sampling.trust_radius
+        return jnp.where(jnp.isfinite(gain + seen + new.jacobian.sum()), jnp.where(is_short, gain, seen), -jnp.inf)
+
     def advance(search: _Search) -> _Search:
         counts = jnp.where(search.is_rough, multiples * setting.counts, setting.counts)
         old, new = search.anchor, sample(search.trial, counts, search.is_rough)
-        gain, move = old.objective - new.objective, new.weights - old.weights
-        accepted = search.is_fresh | ((gain > 0) & jnp.isfinite(new.jacobian.sum()))
+        gain, move = judge(search, new, counts), new.weights - old.weights
+        accepted, delivered = search.is_fresh | (gain > 0), jnp.where(search.is_fresh, 1, gain / search.decrease)
         anchor = jax.tree.map(lambda a, b: jnp.where(accepted, a, b), new, old)
         last_move = jnp.where(accepted, move, search.last_move)
-        radius = jnp.where(search.is_fresh, search.radius, _resize(search, move, gain / search.decrease))
+        radius = jnp.where(search.is_fresh, search.radius, _resize(search, move, delivered))
+        radius = jnp.maximum(radius, search.reopens * least_radius)
+        cost, blur, misfit = _sampling_noise(sampling, data, counts, grammar.pool_parses(anchor.log_p, data))
 
+        damping, damped = search.damping, prior
+        if not grammar.follows_harmony:
+            # Along a ridge only the noise bends the likelihood, and the information sees little of that.
+            lacked = damping + 2 * (search.decrease - gain) / jnp.sum(move**2)
+            lacked = jnp.clip(lacked, damping / 4, MAX_DAMPING * misfit)
+            damping = jnp.where(search.is_fresh | jnp.isnan(lacked), damping, lacked)
+            damped = prior + Gaussian(anchor.weights, lax.rsqrt(damping))
         tangent = _Tangent(anchor)
         lower = jnp.maximum(setting.lower, anchor.weights - radius)
         upper = jnp.minimum(setting.upper, anchor.weights + radius)
-        near, blank = unscored._replace(counts=counts, lower=lower, upper=upper), blank_memory(prior, anchor.weights)
-        step, _ = descend(tangent, tangent.tableaux(data), near, prior, effort, blank)
-        decrease = anchor.objective - step.objective
+        near, blank = unscored._replace(counts=counts, lower=lower, upper=upper), blank_memory(damped, anchor.weights)
+        step, _ = descend(tangent, tangent.tableaux(data), near, damped, effort, blank)
+        decrease, is_confined = anchor.objective - step.objective, jnp.abs(step.weights - anchor.weights) > 0.9 * radius
 
-        # Near the optimum, sampling costs this much in objective; and it blurs the objective's value by this much.
-        cost, blur = _sampling_noise(sampling.precision, data, counts, grammar.pool_parses(anchor.log_p, data))
-        allowed = fit_tolerance(anchor.objective)
-        allowed += MARGIN * jnp.where(accepted, cost, cost + blur * (search.decrease < blur))
+        is_stalled = (delivered < 0.5) | ((decrease > search.decrease / 4) & ~is_confined.any() & ~search.is_fresh)
+        allowed = fit_tolerance(anchor.objective) + MARGIN * cost + STALLED_MARGIN * blur * is_stalled
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
+        is_cramped = jnp.any(is_confined & (radius < least_radius)) & (error <= 1)
         # Rough rounds end once they are fitting their own noise. A sample of tableaux has some for each weight.
-        noise = allowed + thins_points * 8 * blur + thins_tableaux * THINNING * jnp.sum(lower < upper)
+        noise = allowed + thins_points * 4 * blur + thins_tableaux * THINNING * jnp.sum(lower < upper)
         refines = search.is_rough & ~((decrease > noise) & jnp.isfinite(decrease) & (search.rounds < MAX_ANCHORS // 2))
         trial = jnp.where(refines & (search.is_fresh | ~jnp.isfinite(decrease)), anchor.weights, step.weights)
-        radius = jnp.where(refines, jnp.maximum(radius, sampling.trust_radius / 4), radius)
-        return _Search(
-            anchor, last_move, radius, trial, decrease, error, search.rounds + 1, search.is_rough & ~refines, refines
-        )
+        progress = decrease, jnp.where(is_cramped, jnp.inf, error), search.rounds + 1
+        flags = search.is_rough & ~refines, refines, refines | is_cramped
+        return _Search(anchor, last_move, radius, damping, trial, *progress, *flags)
 
     def unfinished(search: _Search) -> Array:
         can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective)
@@ -132,7 +160,9 @@ def fisher_scoring(
     blank = _Anchor(start, nothing, jnp.outer(0 * start, nothing), zero)
     radius = jnp.full_like(start, sampling.trust_radius)
     is_rough = jnp.any(setting.lower < setting.upper) & bool(thins_tableaux or thins_points)
-    first = _Search(blank, 0 * start, radius, start, zero + 1, zero + jnp.inf, zero, is_rough, jnp.array(True))
+    first = _Search(
+        blank, 0 * start, radius, zero, start, zero + 1, zero + jnp.inf, zero, is_rough, zero == 0, zero > 0
+    )
     last = lax.while_loop(unfinished, advance, first)
     weights, log_p, _, objective = last.anchor
     loglik, held_out = (weigh(n, grammar.pool_parses(log_p, data)) for n in (setting.counts, setting.held_out))
@@ -162,10 +192,11 @@ def _resize(search: _Search, move: Array, delivered: Array) -> Array:
     return jnp.where(delivered > 0.5, wider, jnp.where((delivered > 0.1) & ~turned, search.radius, narrower))
 
 
-def _sampling_noise(precision: float, data: Tableaux, counts: Array, log_p: Array) -> tuple[Array, Array]:
-    """What errors of this size in each log probability do to the optimum, and to the log likelihood."""
+def _sampling_noise(sampling: Sampling, data: Tableaux, counts: Array, log_p: Array) -> tuple[Array, Array, Array]:
+    """What sampling costs in objective near the optimum; the objective's standard error; and the residuals' norm."""
     p = jnp.exp(log_p)
     is_sampled = data.map_blocks(lambda block: jnp.full(block.shape, len(block) > 2), p)
+    variance = is_sampled * sampling.precision**2 / jnp.maximum(p, sampling.rarest)
     expected = p * data.to_slots(data.to_tableaux(counts))
-    cost = precision**2 * jnp.sum(expected * (1 - p), where=is_sampled) / 2
-    return cost, precision * jnp.sqrt(jnp.sum((counts - expected) ** 2, where=is_sampled))
+    squares = (counts - expected) ** 2
+    return jnp.sum(variance * expected * (1 - p)) / 2, jnp.sqrt(jnp.sum(variance * squares)), jnp.sqrt(squares.sum())
