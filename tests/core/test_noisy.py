@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import pytest
 from compiling import jit
-from scipy import integrate, optimize, special
+from scipy import integrate, linalg, optimize, special
 
 from maxent_jax.core.grammars.censored_nhg import CensoredNHG
 from maxent_jax.core.grammars.nhg import NHG
@@ -116,7 +116,7 @@ def test_probabilities_agree_with_simulating_the_noise(grammar, seed):
     assert np.all(np.abs(p - simulate(grammar.name, violations, weights, draws)) < allowance)
 
 
-@every_grammar
+@pytest.mark.parametrize("grammar", GRAMMARS[:2], ids=lambda grammar: grammar.name)
 @pytest.mark.parametrize(("seed", "scale"), [(0, 1), (1, 8), (2, 3)])
 def test_gradients_agree_with_finite_differences_at_a_fixed_anchor(grammar, seed, scale):
     violations, anchor = random_tableau(seed, scale)
@@ -128,9 +128,42 @@ def test_gradients_agree_with_finite_differences_at_a_fixed_anchor(grammar, seed
     np.testing.assert_allclose(jacobian[wins] @ direction, (up[wins] - down[wins]) / (2 * step), rtol=1e-5, atol=1e-5)
 
 
-@sampled_grammars
-def test_an_anchor_within_reach_gives_nearly_the_same_answer(grammar):
-    violations, weights = random_tableau(4)
+@pytest.mark.parametrize("seed", range(3))
+def test_censored_gradients_agree_with_simulating_the_score(seed):
+    violations, weights = random_tableau(seed)
+    noise = np.random.default_rng(0).normal(size=(200_000, len(weights)))
+    harmony = np.maximum(weights + noise, 0) @ violations.T
+    is_best = harmony <= harmony.min(axis=1, keepdims=True) + 1e-12
+    expected = (is_best / is_best.sum(axis=1, keepdims=True)).T @ noise / len(noise)
+    log_p, jacobian = evaluate(CensoredNHG(), violations, weights)
+    p = np.exp(log_p)[:, None]
+    assert np.all(np.abs(p * jacobian - expected) < 4 * np.sqrt(p / len(noise)) + 5e-4)
+
+
+def test_censoring_has_no_slope_along_a_ridge_beyond_its_reach():
+    """Each candidate violates one constraint, so raising all the weights changes nothing unless some are clipped."""
+    _, jacobian = evaluate(CensoredNHG(), np.eye(5), [9, 9.3, 9.6, 10, 10.5])
+    assert np.abs(jacobian.sum(1)).max() < 0.01
+
+
+@pytest.mark.slow
+def test_censored_second_derivatives_are_those_of_exact_pairs():
+    pairs, weights = np.array([[[1, 0], [0, 1]], [[2, 0], [0, 1]]], float), np.array([1, 0.5, 0.8, 1.2])
+    violations = np.array([np.r_[a, b] for a in pairs[0] for b in pairs[1]])
+
+    def curvature(rows, weights):
+        return jax.hessian(lambda w: CensoredNHG().tableau_log_probabilities(w, rows, np.ones(len(rows), bool), w))(
+            weights
+        )
+
+    with jax.enable_x64(True):
+        found = np.asarray(jit(curvature)(violations, weights))[1]
+        first, second = (np.asarray(jit(curvature)(*pair)) for pair in zip(pairs, weights.reshape(2, 2), strict=True))
+    np.testing.assert_allclose(found, linalg.block_diag(first[0], second[1]), atol=0.04)
+
+
+def test_an_anchor_within_reach_gives_nearly_the_same_answer():
+    grammar, (violations, weights) = NHG(), random_tableau(4)
     anchor = weights + grammar.tableau_sampling(3).trust_radius * np.resize([1, -1], len(weights))
     fresh, stale = (np.exp(evaluate(grammar, violations, weights, a)[0]) for a in (weights, anchor))
     np.testing.assert_allclose(stale, fresh, atol=3e-3)

@@ -15,7 +15,7 @@ from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar, Sampling
 from maxent_jax.core.grammars.noise import censored_pair, sobol
 from maxent_jax.core.grammars.noise.censored_count import count_wins, score
-from maxent_jax.core.grammars.noise.censored_tail import Proposal, must_clip, propose, sample_wins
+from maxent_jax.core.grammars.noise.censored_tail import must_clip, propose, sample_wins
 from maxent_jax.core.grammars.noise.gaussian import log_cdf, mills
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.plans import list_places, tells_apart, unbounded
@@ -39,7 +39,9 @@ FEWEST_WINS = 8
 SLOPE_ODDS = 16
 """About how many draws of an importance sample one counted win is worth to a gradient. To a probability it is one."""
 BLOCK, TAIL_BLOCK = 8192, 64
-"""The points that are counted at once, and those that each candidate draws beside them."""
+"""Points come in blocks of this many that are counted, and this many that each candidate draws beside them."""
+CHUNK = 1024
+"""The points that are counted at once: few enough to stay in the processor's cache."""
 FEW_RIVALS = 16
 """Up to this many, it saves little to leave out those that are bounded."""
 
@@ -123,58 +125,61 @@ class CensoredNHG(NoisyGrammar):
         if len(violations) == 2:
             return mask_pair(censored_pair.log_probabilities(weights, violations[1] - violations[0]), is_candidate)
         weights = jnp.where(jnp.any(violations != 0, axis=0), weights, 0)
-        frozen = lax.stop_gradient(weights)
         # Columns that changed places from one step to the next would make the estimate jump, and stall a fit.
-        order = _column_order(violations, jnp.arange(len(weights)) if plan else -frozen)
-
-        def plan_draws(row: tuple[Array, ...]) -> Proposal:
-            differences = _differences(violations, rivals, row[0])
-            return propose(differences[:, order], (row[1] if forced else must_clip(differences))[order], frozen[order])
-
-        proposals = map_candidates(plan_draws, (violations, *forced))
-        constants = violations[:, order], is_candidate, proposals, jnp.asarray(seed), blocks
-        log_p = with_derivatives(self._estimate)(weights[order], *constants)
+        order = _column_order(violations, jnp.arange(len(weights)) if plan else -lax.stop_gradient(weights))
+        constants = violations[:, order], is_candidate, jnp.asarray(seed), blocks, rivals
+        log_p = with_derivatives(self._estimate)(weights[order], *constants, *(mask[:, order] for mask in forced))
         first_twin, _ = find_twins(violations, is_candidate)
         log_p = jax.nn.log_softmax(jnp.where(is_candidate, log_p[first_twin], -jnp.inf))
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
-    def _estimate(self, weights: Weights, *constants: Any) -> tuple[PerCandidate, Array]:
-        """Log probabilities and their Jacobian, from counting and sampling in blocks of points."""
-        violations, is_candidate, proposals, seed, blocks = constants
-        (candidates, size), dtype, frozen = violations.shape, weights.dtype, lax.stop_gradient(weights)
-        tail_points, length = max(self.points // 128, TAIL_BLOCK), min(self.points, BLOCK)
-        count = is_candidate.sum().astype(dtype)
+    def _estimate(self, weights: Weights, *constants: Array) -> tuple[PerCandidate, Array]:
+        """Log probabilities and their Jacobian. Counting and sampling each contribute in proportion to precision."""
+        (wins, slopes, points), sums = self._count(weights, *constants[:4]), self._sample(weights, *constants)
+        odds = lax.stop_gradient(jnp.maximum(wins - FEWEST_WINS, 0) * jnp.exp(sums.log_squares - 2 * sums.log_p))
+        wins, slope_odds = jnp.maximum(wins, 1), SLOPE_ODDS * odds[:, None]
+        log_p = jnp.logaddexp(jnp.log(odds * wins / points), sums.log_p) - jnp.log1p(odds)
+        return log_p, (slope_odds * slopes / wins[:, None] + sums.gradient) / (slope_odds + 1)
 
-        def add_block(block: Array, state: tuple[Array, Array, _Sums]) -> tuple[Array, Array, _Sums]:
-            noise = sobol.normals(size, self.points, seed, dtype, block, length)
-            wins, slopes = count_wins(weights, violations, is_candidate, jnp.maximum(frozen[:, None] + noise, 0))
-            uniforms = sobol.uniforms(size, tail_points, seed, dtype, block, TAIL_BLOCK)
+    def _count(
+        self, weights: Weights, violations: Violations, is_candidate: Mask, seed: Array, blocks: Array
+    ) -> tuple[PerCandidate, Array, Array]:
+        """Each candidate's wins, their Jacobian, and the number of points."""
+        length, points = min(self.points, CHUNK), blocks * min(self.points, BLOCK)
 
-            def sample(row: tuple[Array, Proposal, _Sums]) -> _Sums:
-                own, proposal, sums = row
+        def add(chunk: Array, total: tuple[Array, Array]) -> tuple[Array, Array]:
+            noise = sobol.normals(len(weights), self.points, seed, weights.dtype, chunk, length)
+            values = jnp.maximum(lax.stop_gradient(weights)[None] + noise, 0)
+            wins, slopes = count_wins(weights, violations, is_candidate, values)
+            return total[0] + wins, total[1] + slopes
+
+        zeros = jnp.zeros_like(violations)
+        return *lax.fori_loop(jnp.zeros_like(blocks), points // length, add, (zeros[:, 0], zeros)), points
+
+    def _sample(self, weights: Weights, violations: Violations, is_candidate: Mask, *constants: Array) -> "_Sums":
+        """Each candidate's importance sample."""
+        (seed, blocks, rivals, *forced), dtype, frozen = constants, weights.dtype, lax.stop_gradient(weights)
+        points, count = max(self.points // 128, TAIL_BLOCK), is_candidate.sum().astype(dtype)
+        # The event that every weight is clipped has an exact share, so no sum is ever 0.
+        log_share = jnp.sum(log_cdf(-weights), where=violations.any(axis=0)) - jnp.log(count)
+        first = _Sums(log_share, 2 * log_share, -mills(-weights))
+
+        def sample(row: tuple[Array, ...]) -> _Sums:
+            own, differences = row[0], _differences(violations, rivals, row[0])
+            proposal = propose(differences, row[1] if forced else must_clip(differences), frozen)
+
+            def add(block: Array, sums: _Sums) -> _Sums:
+                uniforms = sobol.uniforms(len(weights), points, seed, dtype, block, TAIL_BLOCK)
                 values, log_weight = sample_wins(proposal, frozen, uniforms)
                 # A rival ties when every constraint on which it differs is clipped.
                 unclipped = matmul((violations != own[None]).astype(dtype), (values > 0).astype(dtype))
                 tied = matmul(is_candidate.astype(dtype), (unclipped == 0).astype(dtype))
                 log_share = jnp.where(tied < count, log_weight - jnp.log(tied * TAIL_BLOCK * blocks), -jnp.inf)
-                return sums.add(log_share, *score(weights, values))
+                return sums.add(log_share, *score(weights, values.T))
 
-            owners = jnp.where(is_candidate[:, None], violations, violations[:1])
-            return state[0] + wins, state[1] + slopes, map_candidates(sample, (owners, proposals, state[2]))
+            return lax.fori_loop(jnp.zeros_like(blocks), blocks, add, first)
 
-        # The event that every weight is clipped has an exact share, so no sum is ever 0.
-        log_share = jnp.sum(log_cdf(-weights), where=violations.any(axis=0)) - jnp.log(count)
-        first = _Sums(log_share, 2 * log_share, -mills(-weights))
-        first = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (candidates, *leaf.shape)), first)
-        start = jnp.zeros(candidates, dtype), jnp.zeros((candidates, size), dtype), first
-        wins, slopes, sums = lax.fori_loop(jnp.zeros_like(blocks), blocks, add_block, start)
-
-        # Each estimate counts in proportion to its precision.
-        odds = lax.stop_gradient(jnp.maximum(wins - FEWEST_WINS, 0) * jnp.exp(sums.log_squares - 2 * sums.log_p))
-        wins = jnp.maximum(wins, 1)
-        log_p = jnp.logaddexp(jnp.log(odds * wins / (length * blocks)), sums.log_p) - jnp.log1p(odds)
-        odds = SLOPE_ODDS * odds[:, None]
-        return log_p, (odds * slopes / wins[:, None] + sums.gradient) / (odds + 1)
+        return map_candidates(sample, (jnp.where(is_candidate[:, None], violations, violations[:1]), *forced))
 
     def tableau_sampling(self, candidates: int) -> Sampling | None:
         return Sampling(precision=0.4 / self.points**0.5, rarest=0.01, trust_radius=0.5) if candidates > 2 else None
@@ -238,7 +243,7 @@ class _Sums(NamedTuple):
         old, new = jnp.exp(before - top), jnp.exp(terms - top[:, None])
         total = old + new.sum(axis=1)
         log_p, log_squares = top + jnp.log(total)
-        return _Sums(log_p, log_squares, (old[0] * self.gradient + matmul(scores, new[0])) / total[0])
+        return _Sums(log_p, log_squares, (old[0] * self.gradient + matmul(new[0], scores)) / total[0])
 
 
 def create(points: int | None) -> Grammar:

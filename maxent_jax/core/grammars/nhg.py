@@ -75,21 +75,28 @@ class NHG(NoisyGrammar):
         if len(violations) == 2:
             lead = matmul(cones.unit_rows(violations[1] - violations[0]), weights)
             return mask_pair(log_cdf(jnp.stack([lead, -lead])), is_candidate)
-        anchor = lax.stop_gradient(jnp.asarray(anchor, weights.dtype))
         first_twin, twins = find_twins(violations, is_candidate)
-        variables = min(len(violations) - 1, len(weights))
-        uniforms = sobol.uniforms(variables, self.points, seed, weights.dtype)
         is_rival = is_candidate & (first_twin == jnp.arange(len(violations)))
-
-        def log_probability(own: Array) -> Array:
-            plan = _plan(jnp.where(is_rival[:, None], violations - own[None], 0), anchor, variables)
-            means = matmul(plan.axes, weights)
-            log_p = _estimate(means, plan.slopes, plan.side, plan.tilt, plan.likeliest, uniforms)
-            return jnp.where(plan.is_possible, log_p, -jnp.inf)
-
-        log_p = map_candidates(log_probability, violations)[first_twin] - jnp.log(twins)
+        constants = lax.stop_gradient(jnp.asarray(anchor, weights.dtype)), violations, is_rival, jnp.asarray(seed)
+        log_p = with_derivatives(self._estimate)(weights, *constants)[first_twin] - jnp.log(twins)
         log_p = jnp.where(is_candidate, log_p, -jnp.inf)
         return jnp.where(log_p > -jnp.inf, jax.nn.log_softmax(log_p), -jnp.inf)
+
+    def _estimate(
+        self, weights: Weights, anchor: Weights, violations: Violations, is_rival: Mask, seed: Array
+    ) -> tuple[PerCandidate, Array]:
+        """Log probabilities and their Jacobian, which takes one reverse pass for each candidate."""
+        variables = min(len(violations) - 1, len(weights))
+        uniforms = sobol.uniforms(variables, self.points, seed, weights.dtype)
+
+        def one(own: Array) -> tuple[Array, Weights]:
+            plan = _plan(jnp.where(is_rival[:, None], violations - own[None], 0), anchor, variables)
+            log_p, slopes = jax.value_and_grad(_simulate)(matmul(plan.axes, weights), plan, uniforms)
+            return jnp.where(plan.is_possible, log_p, -jnp.inf), jnp.where(
+                plan.is_possible, matmul(slopes, plan.axes), 0
+            )
+
+        return map_candidates(one, violations)
 
     def tableau_sampling(self, candidates: int) -> Sampling | None:
         return Sampling(precision=1 / self.points, rarest=1.0, trust_radius=1.0) if candidates > 2 else None
@@ -176,14 +183,8 @@ def _triangulate(rows: Rows, anchor: Weights, multipliers: Array, variables: int
     return lax.scan(step, (rows, matmul(rows, anchor)), length=variables)[1]
 
 
-@with_derivatives
-def _estimate(means: Array, *constants: Array) -> tuple[Array, Array]:
-    """One reverse pass for each candidate gives the whole Jacobian, so forward mode costs no more than a gradient."""
-    return jax.value_and_grad(_simulate)(means, *constants)
-
-
-def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest: Array, uniforms: Array) -> Array:
-    """The log of the GHK estimate, given the variables' means and the rest of a `_Plan`."""
+def _simulate(means: Array, plan: _Plan, uniforms: Array) -> Array:
+    """The log of the GHK estimate, given the variables' means."""
     variables, points = uniforms.shape
 
     def step(state: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], None]:
@@ -194,11 +195,12 @@ def _simulate(means: Array, slopes: Array, sides: Array, tilts: Array, likeliest
         return (values.at[index].set(centre + draw), log_weight + log_mass - tilt * (draw + 0.5 * tilt)), None
 
     start = jnp.zeros_like(uniforms), jnp.zeros_like(uniforms[0])
-    (_, log_weight), _ = lax.scan(step, start, (jnp.arange(variables), slopes, sides, means + tilts, tilts, uniforms))
+    inputs = jnp.arange(variables), plan.slopes, plan.side, means + plan.tilt, plan.tilt, uniforms
+    (_, log_weight), _ = lax.scan(step, start, inputs)
     is_hit = jnp.any(log_weight > -jnp.inf)
     estimate = jax.nn.logsumexp(jnp.where(is_hit, log_weight, 0))
     # A cone so thin that every point misses it is credited with one point, at the density of its likeliest place.
-    missed = -0.5 * jnp.sum((likeliest - means) ** 2)
+    missed = -0.5 * jnp.sum((plan.likeliest - means) ** 2)
     return jnp.where(is_hit, estimate, missed) - math.log(points)
 
 

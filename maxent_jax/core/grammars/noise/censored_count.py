@@ -7,7 +7,6 @@ directly, which gives exactly 0 along a ridge unless a weight is clipped. Only t
 vanishes except near a tie. The sum is unbiased at any temperature.
 """
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
@@ -15,24 +14,16 @@ from jaxtyping import Float
 from maxent_jax.core.grammars.noise.gaussian import mills
 from maxent_jax.core.grammars.noise.shared import Mask, PerCandidate, Violations, Weights, matmul
 
-Values = Float[Array, "constraint point"]
+Values = Float[Array, "point constraint"]
 
 TEMPERATURE = 0.02
 """As a share of the most noise that a difference in harmony can have."""
 
 
-@jax.custom_jvp
-def _log_ratio(weights: Weights, scores: Values) -> Array:
-    return jnp.zeros_like(scores[0])
-
-
-_log_ratio.defjvps(lambda change, _, weights, scores: matmul(change, scores), None)
-
-
 def score(weights: Weights, values: Values) -> tuple[Values, Float[Array, "point"]]:
     """The gradient of each draw's log density; and zeros with that gradient, through which second derivatives pass."""
-    scores = jnp.where(values > 0, values - weights[:, None], -mills(-weights)[:, None])
-    return scores, _log_ratio(weights, scores)
+    scores = jnp.where(values > 0, values - weights[None], -mills(-weights)[None])
+    return scores, matmul(scores, weights - lax.stop_gradient(weights))
 
 
 def count_wins(
@@ -40,7 +31,7 @@ def count_wins(
 ) -> tuple[PerCandidate, Array]:
     """Each candidate's wins, with ties shared, and their Jacobian. The least violation in each column must be 0."""
     dtype, ones = weights.dtype, jnp.ones_like(violations[:, 0])
-    harmony = matmul(violations, values) + jnp.where(is_candidate, 0, jnp.inf)[:, None]
+    harmony = matmul(violations, values.T) + jnp.where(is_candidate, 0, jnp.inf)[:, None]
     least = harmony.min(axis=0, keepdims=True)
     # No term is negative, so tied harmonies agree to a few roundings whatever order they were summed in.
     best = (harmony <= least * (1 + 8 * jnp.finfo(dtype).eps)).astype(dtype)
@@ -49,8 +40,8 @@ def count_wins(
     soft = jnp.exp((least - harmony) / temperature)
     soft /= matmul(ones, soft)[None]
     scores, log_ratio = score(weights, values)
-    ratio, share = jnp.exp(log_ratio)[None], 1 / matmul(ones, best)[None]
+    ratio, share = 1 + log_ratio[None], 1 / matmul(ones, best)[None]
     wins, is_unclipped = best * share * ratio, (values > 0).astype(dtype)
-    expected, soft = matmul(violations.T, soft) * is_unclipped, soft * ratio
-    direct = matmul(soft, expected.T) - violations * matmul(soft, is_unclipped.T)
-    return matmul(wins, jnp.ones_like(values[0])), direct / temperature + matmul(wins - soft, scores.T)
+    expected, soft = matmul(soft.T, violations) * is_unclipped, soft * ratio
+    direct = matmul(soft, expected) - violations * matmul(soft, is_unclipped)
+    return matmul(wins, jnp.ones_like(log_ratio)), direct / temperature + matmul(wins - soft, scores)

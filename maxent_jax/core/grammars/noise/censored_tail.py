@@ -12,8 +12,11 @@ from jaxtyping import Bool, Float
 
 from maxent_jax.core.grammars.noise import cones
 from maxent_jax.core.grammars.noise.cones import Rows
-from maxent_jax.core.grammars.noise.gaussian import UNBOUNDED, draw_between, log_cdf, tilt_clipped
+from maxent_jax.core.grammars.noise.gaussian import UNBOUNDED, draw_between, log_add, log_cdf, tilt_clipped
 from maxent_jax.core.grammars.noise.shared import Weights, matmul
+
+LEAST_GAIN = 1e-3
+"""The search for a tilt ends when a step cannot lower the log of Chernoff's bound by this much."""
 
 
 class Proposal(NamedTuple):
@@ -56,7 +59,7 @@ def sample_wins(
         _, log_mass = draw_between(lower - mean, upper - mean, uniform)
         log_unclipped = log_mass + tilt * (weight + 0.5 * tilt)
         log_clipped = jnp.where((lower <= 0) & (upper >= 0), log_atom, -jnp.inf)
-        log_total = jnp.logaddexp(log_clipped, log_unclipped)
+        log_total = log_add(log_clipped, log_unclipped)
         clipped = jnp.where(log_mass > -jnp.inf, jnp.exp(log_clipped - log_total), 1)
         is_clipped = uniform <= clipped
         draw, _ = draw_between(
@@ -102,21 +105,28 @@ def _multipliers(rows: Rows, weights: Weights, log_atoms: Weights) -> Float[Arra
     """
     is_row = jnp.any(rows != 0, axis=1)
     barrier = jnp.minimum(0.5, 2 / jnp.maximum(is_row.sum(), 1).astype(rows.dtype))
-    lengths = jnp.asarray([2, 1, 0.5, 0.2, 0.05, 0.01, 0.001, 0], rows.dtype)
+    lengths = jnp.asarray([2, 1, 0.3], rows.dtype)
+
+    def total(*terms: Array) -> Array:
+        # As products, the sums keep these terms in loops of their own, which the compiler can vectorise.
+        return jnp.add(*(matmul(part, jnp.ones(part.shape[-1], rows.dtype)) for part in terms))
 
     def step(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        multipliers, _, steps = state
-        _, mean, variance = tilt_clipped(weights, matmul(multipliers, rows), log_atoms)
+        multipliers, reach, steps = state
+        log_moments, mean, variance = tilt_clipped(weights, matmul(multipliers, rows), log_atoms)
         gradient = jnp.where(is_row, multipliers * matmul(rows, mean) - barrier, 0)
         # The step, relative to each multiplier, by Woodbury's identity: the system has one row a constraint.
         scaled = multipliers[:, None] * rows * jnp.sqrt(variance)[None]
         system = matmul(scaled.T, scaled) + barrier * jnp.eye(len(weights), dtype=rows.dtype)
         change = (matmul(scaled, cones.solve_positive(system, matmul(gradient, scaled))) - gradient) / barrier
-        trials = multipliers[None] * jnp.clip(1 + lengths[:, None] * jnp.nan_to_num(change)[None], 0.1, 10)
-        terms = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0], -barrier * jnp.log(trials)
-        # As products, the sums keep these terms in loops of their own, which the compiler can vectorise.
-        objective = jnp.add(*(matmul(part, jnp.ones_like(part[0])) for part in terms))
-        return trials[jnp.argmin(objective)], objective.min() < objective[-1] - 1e-3, steps + 1
+        change = jnp.nan_to_num(change)
+        trials = multipliers[None] * jnp.clip(1 + reach * lengths[:, None] * change[None], 0.1, 10)
+        moments = tilt_clipped(weights[None], matmul(trials, rows), log_atoms[None])[0]
+        gains = total(log_moments, -barrier * jnp.log(multipliers)) - total(moments, -barrier * jnp.log(trials))
+        # If no trial gains enough, shorter ones are tried for as long as the slope says that they could.
+        shorter = jnp.where(-reach * matmul(gradient, change) > 20 * LEAST_GAIN, reach / 16, 0)
+        reach = jnp.where(gains.max() > LEAST_GAIN, jnp.minimum(4 * reach, 1), shorter)
+        return jnp.where(gains.max() > 0, trials[jnp.argmax(gains)], multipliers), reach, steps + 1
 
-    start = jnp.full(len(rows), barrier), jnp.array(True), jnp.array(0)
-    return lax.while_loop(lambda state: state[1] & (state[2] < 60), step, start)[0]
+    start = jnp.full(len(rows), barrier), jnp.ones((), rows.dtype), jnp.array(0)
+    return lax.while_loop(lambda state: (state[1] > 1e-4) & (state[2] < 80), step, start)[0]

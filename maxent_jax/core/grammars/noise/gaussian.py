@@ -98,6 +98,11 @@ def log_mills(x: Array) -> Array:
 log_mills.defjvps(lambda dx, _, x: dx * -(x + mills(x)))
 
 
+def log_add(a: Array, b: Array) -> Array:
+    """``log(exp(a) + exp(b))``, to an absolute error of rounding. It is much quicker than `logaddexp` on a CPU."""
+    return jnp.maximum(a, b) + jnp.log(1 + jnp.exp(jnp.where(a == b, 0, -jnp.abs(a - b))))
+
+
 def _upper_quantile(log_p: Array) -> Array:
     """The x with ``log Phi(-x) = log_p <= log(1/2)``, to 1e-10: Hastings's approximation and one step of Halley's."""
     t = jnp.sqrt(-2 * log_p)
@@ -154,7 +159,7 @@ def tilt_clipped(weights: Array, tilt: Array, log_clipped: Array) -> tuple[Array
     value, _ = _scaled_cdf(centre)
     # Both forms are tilt * (weight + tilt / 2) + log Phi(centre); each is free of cancellation on its own side.
     log_unclipped = jnp.log(value) + jnp.where(centre < 0, -0.5 * weights**2, tilt * (weights + 0.5 * tilt))
-    total = jnp.logaddexp(log_clipped, log_unclipped)
+    total = log_add(log_clipped, log_unclipped)
     unclipped, ratio = jnp.exp(log_unclipped - total), mills(centre)
     mean = jnp.maximum(centre + ratio, 0)
     return total, unclipped * mean, unclipped * (jnp.maximum(1 - ratio * mean, 0) + (1 - unclipped) * mean**2)

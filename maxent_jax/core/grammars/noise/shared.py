@@ -60,6 +60,7 @@ def with_derivatives(function: Callable[..., tuple[Array, ...]]) -> Callable[...
     The function may then loop until it converges, which reverse mode cannot follow. The compiler drops whichever
     derivatives go unused. If the function returns no Hessian, forward mode finds it from the Jacobian.
     """
+    function = jax.jit(function)  # So that it is traced once, although each rule below calls it.
 
     @jax.custom_jvp
     def first_two(weights: Array, *constants: Array) -> tuple[Array, ...]:

@@ -26,7 +26,7 @@ def check_points(points: int) -> None:
 
 @lru_cache(maxsize=8)
 def _net(dimensions: int, points: int) -> np.ndarray:
-    """Integers (dimension, point). A dimension's values do not depend on how many others there are.
+    """Integers (point, dimension). A dimension's values do not depend on how many others there are.
 
     SciPy's scrambling does depend on that, so the dimensions come in fixed blocks, each as large as all before it.
     """
@@ -36,19 +36,19 @@ def _net(dimensions: int, points: int) -> np.ndarray:
     while done < dimensions:
         total = max(2 * done, 4)
         sample = qmc.Sobol(total, bits=BITS, rng=total).random(points)
-        blocks.append((sample[:, done:dimensions].T * 2**BITS).astype(np.uint32))
+        blocks.append((sample[:, done:dimensions] * 2**BITS).astype(np.uint32))
         done = total
-    return np.concatenate(blocks)
+    return np.concatenate(blocks, axis=1)
 
 
 def _integers(
     dimensions: int, points: int, seed: int | Array, block: int | Array, length: int
-) -> UInt32[Array, "dimension point"]:
+) -> UInt32[Array, "point dimension"]:
     """One block of the net under a random digital shift, which keeps it a net and makes its estimates unbiased."""
     shifts = np.random.default_rng(0).integers(2**BITS, size=(dimensions, SEEDS), dtype=np.uint32)
     # The barrier stops the compiler from working out every point itself, very slowly, when the seed is a constant.
     net, shift = lax.optimization_barrier((_net(dimensions, points), jnp.asarray(shifts)[:, seed]))
-    return lax.dynamic_slice_in_dim(net, block * length, length, 1) ^ shift[:, None]
+    return lax.dynamic_slice_in_dim(net, block * length, length) ^ shift[None]
 
 
 def uniforms(
@@ -57,7 +57,7 @@ def uniforms(
     """Points strictly inside the unit cube: all of them, or one block of some length."""
     eps = jnp.finfo(dtype).eps
     return jnp.clip(
-        (_integers(dimensions, points, seed, block, length or points).astype(dtype) + 0.5) / 2**BITS, eps, 1 - eps
+        (_integers(dimensions, points, seed, block, length or points).T.astype(dtype) + 0.5) / 2**BITS, eps, 1 - eps
     )
 
 
@@ -70,7 +70,7 @@ def _midpoint_quantiles(points: int) -> np.ndarray:
 
 def normals(
     dimensions: int, points: int, seed: int | Array, dtype: DTypeLike, block: int | Array, length: int
-) -> Float[Array, "dimension point"]:
+) -> Float[Array, "point dimension"]:
     """A block of normal points. Each dimension visits every one of ``points`` equal strata once, so a table serves."""
     integers = _integers(dimensions, points, seed, block, length)
     stratum = integers >> (BITS + 1 - int(points).bit_length())
