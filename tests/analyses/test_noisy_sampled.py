@@ -1,5 +1,6 @@
 """Fits of the noisy grammars to tableaux of more than two candidates, against data drawn from the noise itself."""
 
+import itertools
 from functools import cache
 
 import numpy as np
@@ -189,3 +190,21 @@ def test_rough_rounds_leave_no_trace_in_the_result(grammar, points, monkeypatch)
     assert rough.converged
     assert mx.predict_probabilities(frame, rough).loglik == pytest.approx(rough.loglik, rel=1e-11)
     np.testing.assert_allclose(rough.weights, plain.weights, atol=0.01)
+
+
+def paired_choices(seed, tokens):
+    """Tableaux of four that each make two independent choices, and the pairs that have exactly their likelihood.
+
+    Each option violates one constraint from each of two families, so raising a family changes no harmony. The
+    frequencies follow no grammar.
+    """
+    rng, joint, pairs = np.random.default_rng(seed), [], []
+    for tableau in range(8):
+        options = np.zeros((2, 2, 2, 2, 3))
+        for choice, family in itertools.product(range(2), repeat=2):
+            options[choice, [0, 1], choice, family, rng.choice(3, 2, replace=False)] = 1
+        options, counts = options.reshape(2, 2, 12), rng.multinomial(tokens, rng.dirichlet([2] * 4)).reshape(2, 2)
+        joint += [(f"t{tableau}", f"{a}{b}", counts[a, b], *options[0, a] + options[1, b]) for a, b in np.ndindex(2, 2)]
+        pairs += [(f"t{tableau}-{c}", str(a), counts.sum(1 - c)[a], *options[c, a]) for c, a in np.ndindex(2, 2)]
+    columns = ["Input", "Output", "Frequency", *(f"C{k}" for k in range(12))]
+    return pd.DataFrame(joint, columns=columns), pd.DataFrame(pairs, columns=columns)

@@ -33,8 +33,9 @@ MAX_ANCHORS = 100
 MAX_RADIUS = 8.0
 MARGIN = 0.1
 """The share of what sampling costs the optimum that a fit may leave unclaimed."""
-STALLED_MARGIN = 0.3
-"""The share of the objective's sampling error that a fit may leave unclaimed, once its steps have stopped shrinking."""
+PATIENCE = 6
+"""Once its steps have stopped shrinking, a fit may leave one part in this many of the objective's sampling error
+unclaimed, and one more for each time that its trust region has been widened again. Past the whole of it, it fails."""
 MAX_DAMPING = 0.005
 """For each unit of the residuals' norm, to which the curvature that the information lacks is proportional."""
 THINNING = 16
@@ -77,6 +78,7 @@ class _Search(NamedTuple):
     decrease: Array
     error: Array
     rounds: Array
+    reopenings: Array
     is_rough: Array
     is_fresh: Array  # whether the anchor is still to be sampled at this roughness
     reopens: Array  # whether the trust region is to be widened again
@@ -140,20 +142,20 @@ def fisher_scoring(
         decrease, is_confined = anchor.objective - step.objective, jnp.abs(step.weights - anchor.weights) > 0.9 * radius
 
         is_stalled = (delivered < 0.5) | ((decrease > search.decrease / 4) & ~is_confined.any() & ~search.is_fresh)
-        allowed = fit_tolerance(anchor.objective) + MARGIN * cost + STALLED_MARGIN * blur * is_stalled
+        allowed = fit_tolerance(anchor.objective) + MARGIN * cost + is_stalled * blur * (1 + search.reopenings) / PATIENCE
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
-        is_cramped = jnp.any(is_confined & (radius < least_radius)) & (error <= 1)
+        is_cramped = jnp.any(is_confined & (radius < least_radius)) & (error <= 1) & ~search.is_rough
         # Rough rounds end once they are fitting their own noise. A sample of tableaux has some for each weight.
         noise = allowed + thins_points * 4 * blur + thins_tableaux * THINNING * jnp.sum(lower < upper)
         refines = search.is_rough & ~((decrease > noise) & jnp.isfinite(decrease) & (search.rounds < MAX_ANCHORS // 2))
         trial = jnp.where(refines & (search.is_fresh | ~jnp.isfinite(decrease)), anchor.weights, step.weights)
-        progress = decrease, jnp.where(is_cramped, jnp.inf, error), search.rounds + 1
+        progress = decrease, jnp.where(is_cramped, jnp.inf, error), search.rounds + 1, search.reopenings + is_cramped
         flags = search.is_rough & ~refines, refines, refines | is_cramped
         return _Search(anchor, last_move, radius, damping, trial, *progress, *flags)
 
     def unfinished(search: _Search) -> Array:
-        can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective)
+        can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective) & (search.reopenings < PATIENCE)
         return search.is_rough | search.is_fresh | ((search.error > 1) & (search.rounds < MAX_ANCHORS) & can_gain)
 
     zero, nothing = jnp.zeros((), start.dtype), jnp.zeros_like(setting.counts)
@@ -161,7 +163,7 @@ def fisher_scoring(
     radius = jnp.full_like(start, sampling.trust_radius)
     is_rough = jnp.any(setting.lower < setting.upper) & bool(thins_tableaux or thins_points)
     first = _Search(
-        blank, 0 * start, radius, zero, start, zero + 1, zero + jnp.inf, zero, is_rough, zero == 0, zero > 0
+        blank, 0 * start, radius, zero, start, zero + 1, zero + jnp.inf, zero, zero, is_rough, zero == 0, zero > 0
     )
     last = lax.while_loop(unfinished, advance, first)
     weights, log_p, _, objective = last.anchor
