@@ -8,6 +8,8 @@ from maxent_jax.fitting.identification.redundancy import RANK_TOLERANCE
 
 MAX_INFLATION = 1e10
 """Where the other weights multiply a weight's variance by more than this, rounding errors decide it."""
+LEAST_FACTORED = 200
+"""From this size, it pays to try a Cholesky factor before the eigenvalues."""
 
 
 def _eigen(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,6 +19,20 @@ def _eigen(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _with_eigenvalues(eigenvalues: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return directions * eigenvalues[..., None, :] @ directions.mT
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of a correlation matrix. Where that is singular, the inverse is huge along its null directions alone."""
+    from scipy.linalg import lapack
+
+    if len(matrix) >= LEAST_FACTORED:
+        factor, has_failed = lapack.dpotrf(matrix.T)
+        inverse = None if has_failed else lapack.dpotri(factor, overwrite_c=True)[0]
+        if inverse is not None and inverse.diagonal().max() < MAX_INFLATION:
+            inverse += np.triu(inverse, 1).T
+            return inverse
+    eigenvalues, directions = _eigen(matrix)
+    return _with_eigenvalues(1 / np.maximum(eigenvalues, 1e-15), directions)
 
 
 class Covariance:
@@ -30,8 +46,10 @@ class Covariance:
     def __init__(self, curvature: BlockCurvature, added: np.ndarray, is_free: np.ndarray) -> None:
         general, cross, blocks = map(np.array, curvature[:3])
         size, (indexed, levels, _) = len(general), cross.shape
-        general += added if added.ndim == 2 else np.diag(added[:size])
-        if added.ndim == 1:
+        if added.ndim == 2:
+            general += added
+        else:
+            general[np.diag_indices(size)] += added[:size]
             blocks[np.arange(indexed), np.arange(indexed)] += added[size:].reshape(indexed, levels)
         diagonal = np.append(general.diagonal(), blocks.diagonal().T)
         self.unit = np.where(is_free, np.maximum(diagonal, 1e-200) ** -0.5, 0)
@@ -46,11 +64,11 @@ class Covariance:
         pseudoinverse = _with_eigenvalues(1 / np.where(eigenvalues > RANK_TOLERANCE, eigenvalues, np.inf), directions)
         cross = cross.swapaxes(0, 1) * own_unit[..., None] * unit
         reduced = pseudoinverse @ cross
-        schur = (
-            general * np.outer(unit, unit) + np.diag(~is_free[:size]) - np.tensordot(cross, reduced, ((0, 1), (0, 1)))
-        )
-        self.schur_spectrum = eigenvalues, directions = _eigen(schur)
-        self.core = _with_eigenvalues(1 / np.maximum(eigenvalues, 1e-15), directions)
+        general *= unit
+        general *= unit[:, None]
+        general[np.diag_indices(size)] += ~is_free[:size]
+        self.schur = general - np.tensordot(cross, reduced, ((0, 1), (0, 1))) if indexed else general
+        self.core = _inverse(self.schur)
         self.reduced = reduced.swapaxes(0, 1).reshape(indexed * levels, size)
 
     def expand(self, general: np.ndarray) -> np.ndarray:
@@ -82,6 +100,8 @@ class Covariance:
         """The diagonal of C M C, for this covariance C and a matrix M like `added`."""
         if middle.ndim == 2:
             return np.sum(self.core @ (middle * np.outer(self.unit, self.unit)) * self.core, axis=1) * self.unit**2
+        if not len(self.reduced):
+            return np.einsum("ij,j,ij->i", self.core, middle * self.unit**2, self.core) * self.unit**2
         general, copies = np.split(middle * self.unit**2, [self._size])
         weighted = self.reduced * copies[:, None]
         core = self.core @ (np.diag(general) + self.reduced.T @ weighted) @ self.core
@@ -93,7 +113,7 @@ class Covariance:
         """The groups of weights that can move together without curvature, and the number of such directions."""
         from scipy.sparse import coo_array, csgraph
 
-        spectra = self.schur_spectrum, self.block_spectrum
+        spectra = _eigen(self.schur), self.block_spectrum
         general, own = (_with_eigenvalues(1.0 * (values < RANK_TOLERANCE), axes) for values, axes in spectra)
         level, i, j = np.nonzero(np.abs(own) > 1e-9)
         links = np.hstack(

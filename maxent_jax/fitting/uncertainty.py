@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
 from maxent_jax.core.data.cost import Cost
+from maxent_jax.core.data.sparse import Sparse
 from maxent_jax.core.priors import Gaussian, Prior
-from maxent_jax.core.run.evaluate import information, penalties
+from maxent_jax.core.run.evaluate import information, log_probabilities, penalties
 from maxent_jax.core.run.memory import require_memory
 from maxent_jax.core.run.placement import fit_bytes
 from maxent_jax.core.solver.block_curvature import BlockCurvature
@@ -58,10 +60,23 @@ def _needs_prior(covariance: Covariance, gradient: np.ndarray, curvature: np.nda
     return is_dominated | is_held_back
 
 
+def _sparse_information(problem: Problem, weights: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """That which the engine keeps implicit. Asking it for a product with each unit vector takes far longer."""
+    from scipy.sparse import csr_array
+
+    compiled, slots = problem.compiled, np.arange(len(counts))
+    p = np.exp(log_probabilities(problem.grammar, compiled.data, compiled.pad(weights)[None], compiled.present)[0][0])
+    tokens, matrix = compiled.totals(counts), compiled.matrix
+    means = csr_array((p * np.sqrt(tokens), (compiled.tableau, slots))) @ matrix
+    return (matrix.T @ (matrix * (p * tokens)[:, None]) - means.T @ means).toarray()
+
+
 def _information(problem: Problem, weights: np.ndarray, counts: np.ndarray, in_blocks: bool) -> BlockCurvature:
     compiled, size = problem.compiled, len(weights)
     if not in_blocks:
         require_memory(fit_bytes(Cost(0, 0, 0), size), f"The standard errors of {size:,} weights", "Use fewer.")
+    if isinstance(compiled.data.violations, Sparse) and jax.eval_shape(problem.grammar.zero_curvature, compiled.data):
+        return without_copies(_sparse_information(problem, weights, counts))
     arrays = information(
         problem.grammar, compiled.data, compiled.pad(weights), counts, compiled.present, in_blocks=in_blocks
     )

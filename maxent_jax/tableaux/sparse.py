@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from maxent_jax.core.data.linear_maps import Sparse
+from maxent_jax.core.data.sparse import Sparse, Strips
 from maxent_jax.tableaux.shapes import round_up
 
 MAX_DENSITY = 0.04
@@ -34,6 +34,23 @@ def _pairs(group: np.ndarray, constraint: np.ndarray, width: int, limit: int) ->
     pairs[:2] = round_up(len(group) + 1, steps=8) - 1
     pairs[:, : len(left)] = left, right, np.repeat(constraint[order] * width, partners) + constraint[right]
     return pairs
+
+
+def _strips(value: np.ndarray, row: np.ndarray, column: np.ndarray) -> Strips:
+    """From a list of entries, with the length of strip that is quickest to multiply by."""
+    order = np.argsort(row.astype(np.min_scalar_type(row.max(initial=0))), kind="stable")
+    starts, lengths = _runs(row[order])
+    length = min((2, 4, 8, 16), key=lambda length: np.sum(-(-lengths // length)) * (length + 4))
+    strips = -(-lengths // length)
+    place = np.arange(len(order)) + np.repeat((np.cumsum(strips) - strips) * length - starts, lengths)
+    count = round_up(strips.sum(), steps=8)
+    fields: Any = np.zeros((count, length)), np.zeros((count, length), np.int32), np.zeros(count, np.int32)
+    fields[0].ravel()[place], fields[1].ravel()[place], fields[2][place // length] = (
+        value[order],
+        column[order],
+        row[order],
+    )
+    return Strips(*fields)
 
 
 def compile_sparse(
@@ -70,5 +87,6 @@ def compile_sparse(
     def padded(values: np.ndarray, dtype: type = np.int32) -> np.ndarray:
         return np.pad(values.astype(dtype), (0, round_up(len(values) + 1, steps=8) - len(values)))
 
-    lists: Any = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau)), *pairs
+    strips = _strips(value, place, constraint), _strips(value, constraint, place)
+    lists: Any = padded(value, float), *map(padded, (place, constraint, cell, cell_tableau)), *strips, *pairs
     return Sparse(*lists)

@@ -10,6 +10,7 @@ import maxent_jax as mx
 from benchmarks.sparse import SIGMAS, ngrams
 from maxent_jax.core.grammars.base import Context
 from maxent_jax.core.grammars.maxent import MaxEnt
+from maxent_jax.fitting import covariance
 from maxent_jax.priors import Gaussian, Laplace
 from maxent_jax.tableaux import sparse
 from maxent_jax.tableaux.check import check_tableaux
@@ -84,6 +85,7 @@ def test_conjugate_gradients_agree_with_factorising(monkeypatch, prior, by):
 
     factorised = results()
     monkeypatch.setattr(sparse, "LEAST_IMPLICIT", 1)
+    monkeypatch.setattr(covariance, "LEAST_FACTORED", 1)
     implicit = results()
     assert (factorised[0], implicit[0]) == (True, False)
     assert implicit[1] == approx(factorised[1], abs=2e-4)

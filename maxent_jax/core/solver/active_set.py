@@ -73,8 +73,9 @@ def minimise_in_box(
         system = update_if(
             is_changed, lambda: System(curvature.factorise(added, is_free), added, is_free), state.step.system
         )
-        held = jnp.where(is_free, 0, jnp.where(side < 0, below, above))
-        move = held + system.factor.solve(jnp.where(is_free, -model_gradient(held), 0)[None])[0]
+        # Each round corrects the last one's move, so an iterative solver gets more accurate as the set settles.
+        move = jnp.where(is_free, state.step.move, jnp.where(side < 0, below, above))
+        move += system.factor.solve(jnp.where(is_free, -model_gradient(move), 0)[None], is_rough=True)[0]
         slope = model_gradient(move)
 
         crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
@@ -89,5 +90,7 @@ def minimise_in_box(
         return _Pivoting(step, jnp.where(is_chosen, wanted, side), state.rounds + 1, fewest, patience)
 
     zero = jnp.zeros((), jnp.int32)
-    first = _Pivoting(Step(gradient, side, gradient, zero > 0, system), side, zero, zero + size + 1, zero)
+    first = _Pivoting(
+        Step(jnp.zeros_like(gradient), side, gradient, zero > 0, system), side, zero, zero + size + 1, zero
+    )
     return lax.while_loop(lambda state: ~state.step.is_solved & (state.rounds < MAX_ROUNDS), exchange, first).step

@@ -52,7 +52,7 @@ class Elimination(NamedTuple):
     def accuracy(self) -> float:
         return 0.0
 
-    def solve(self, vectors: Array) -> Array:
+    def solve(self, vectors: Array, *, is_rough: bool = False) -> Array:
         general, copies = _split(vectors, self.reduced)
         general = self.schur.solve(general - product(copies.reshape(len(vectors), -1), _flat(self.reduced)))
         induced = product(general, _flat(self.reduced).T).reshape(copies.shape)

@@ -1,5 +1,6 @@
 """Curvature that is never formed: products go through the linear map, and solves are by conjugate gradients."""
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import jax
@@ -11,8 +12,8 @@ from maxent_jax.core.solver.curvature import DenseCurvature, Factor
 if TYPE_CHECKING:
     from maxent_jax.core.data.tableaux import Tableaux
 
-ACCURACY = 1e-5
-"""A bound on a solution's relative error, in the system's norm. With rougher solutions the active set can cycle."""
+FINE, ROUGH = 1e-6, 1e-2
+"""Bounds on a solution's relative error, in the system's norm."""
 MAX_PRODUCTS = 2000
 
 
@@ -57,25 +58,27 @@ class ConjugateGradients(NamedTuple):
 
     @property
     def accuracy(self) -> float:
-        return ACCURACY
+        return ROUGH
 
     def _multiply(self, vector: Array) -> Array:
         return jnp.where(self.is_free, self.curvature.multiply(vector) + self.added * vector, 0)
 
-    def solve(self, vectors: Array) -> Array:
+    def solve(self, vectors: Array, *, is_rough: bool = False) -> Array:
+        iterate = partial(self._iterate, ROUGH if is_rough else FINE)
+
         # Reverse mode cannot follow the loop, but knows what a solve's transpose is.
         def solve(vector: Array) -> Array:
-            return lax.custom_linear_solve(self._multiply, vector, lambda _, b: self._iterate(b), symmetric=True)
+            return lax.custom_linear_solve(self._multiply, vector, lambda _, b: iterate(b), symmetric=True)
 
         return lax.map(solve, vectors)
 
-    def _iterate(self, target: Array) -> Array:
+    def _iterate(self, accuracy: float, target: Array) -> Array:
         inverse = jnp.where(self.is_free, 1 / (self.curvature.diagonal + jnp.abs(self.added)), 0)
 
         def is_accurate(state: _Iterate) -> Array:
             # The system exceeds `added`, so this bounds the squared error however redundant the constraints are.
             error = jnp.sum(jnp.where(self.is_free, state.residual**2 / jnp.abs(self.added), 0))
-            return error <= ACCURACY**2 * jnp.sum(state.solution * target)
+            return error <= accuracy**2 * jnp.sum(state.solution * target)
 
         def step(state: _Iterate) -> _Iterate:
             image = self._multiply(state.direction)

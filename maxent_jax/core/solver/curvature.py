@@ -13,9 +13,9 @@ class Factor(Protocol):
 
     @property
     def accuracy(self) -> float:
-        """The relative error of a solution, apart from rounding."""
+        """The relative error of a solution that `is_rough`, apart from rounding."""
 
-    def solve(self, vectors: Array) -> Array:
+    def solve(self, vectors: Array, *, is_rough: bool = False) -> Array:
         """For (vector, parameter) that are 0 on the held parameters: the solutions, also 0 there.
 
         They are NaN if the system is not positive definite.
@@ -48,7 +48,7 @@ class Cholesky(NamedTuple):
     def accuracy(self) -> float:
         return 0.0
 
-    def solve(self, vectors: Array) -> Array:
+    def solve(self, vectors: Array, *, is_rough: bool = False) -> Array:
         half = lax.linalg.triangular_solve(self.upper, vectors.T, left_side=True, transpose_a=True)
         return lax.linalg.triangular_solve(self.upper, half, left_side=True).T
 
@@ -60,6 +60,8 @@ class DenseCurvature(NamedTuple):
     magnitude: Array  # (parameter,)
 
     def multiply(self, vectors: Array) -> Array:
+        if vectors.ndim == 2 and len(vectors) <= 2:  # A general matrix product would spend longer packing its operands.
+            return jnp.sum(vectors[:, None] * self.matrix[None], axis=2)
         return product(vectors, self.matrix)
 
     def factorise(self, added: Array, is_free: Array) -> Cholesky:

@@ -118,7 +118,10 @@ class _Newton:
         is_convex = self.grammar.is_convex(self.data) and self.prior.convex
         damped_gap = jnp.inf if is_convex else self.steepest(model.piece) / fit_tolerance(objective)
         gap = jnp.maximum(gap, jnp.where(is_damped, damped_gap, 0))
-        score_error, has_scores = self.score_error(memory, model)
+        # The scores' errors take two more solves, which are spared while the step plainly changes a score too much.
+        change = jnp.max(jnp.abs(jnp.sum(point.gradients * model.step.move[None], 1)) / score_tolerance(point.values))
+        is_near = (gap <= 1) & ((change <= 1) | (state.polished >= 2))
+        score_error, has_scores = update_if(is_near, lambda: self.score_error(memory, model), (change, gap < 0))
 
         # Within the tolerance, a few more iterations may go to the aim, and to putting weights exactly on bounds.
         is_exact = (gap <= MARGIN * self.effort.aim) & jnp.all((model.step.side == 0) | (model.step.move == 0))
@@ -248,7 +251,7 @@ class _Newton:
         point, curvature, step = memory.point, memory.curvature.operator, model.step
         change, tolerance = self.harmony_change(step.move), score_tolerance(point.values)
         length = jnp.sqrt(jnp.abs(jnp.sum((step.gradient - model.piece.gradient) * step.move)))
-        solutions = step.system.factor.solve(jnp.where(step.system.is_free[None], point.gradients, 0))
+        solutions = step.system.factor.solve(jnp.where(step.system.is_free[None], point.gradients, 0), is_rough=True)
         remaining = remaining_score_errors(
             point, step, solutions, length, model.drift + change, self.is_scored * change
         )

@@ -76,9 +76,10 @@ def _ridges(compiled: Compiled, slots: np.ndarray, columns: np.ndarray) -> list[
     used = np.flatnonzero(norms)
     if not len(used):
         return ridges
-    factor, pivots, rank, _ = lapack.dpstrf(
-        gram[np.ix_(used, used)] / np.outer(norms[used], norms[used]), tol=RANK_TOLERANCE
-    )
+    gram = gram if len(used) == len(gram) else gram[np.ix_(used, used)]
+    gram /= norms[used]
+    gram /= norms[used, None]
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=RANK_TOLERANCE, overwrite_a=True)
     if rank == len(used):
         return ridges
     order = used[pivots - 1]
