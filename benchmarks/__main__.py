@@ -11,7 +11,7 @@ SUITES = (
     "searches",
     "first_call",
     "scaling",
-    "functions",
+    "survey",
     "shell",
     "reading",
     "noisy",

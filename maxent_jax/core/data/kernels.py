@@ -73,10 +73,12 @@ def max_candidates(block: Array) -> Array:
 
 def join(parts: Sequence[Array]) -> Array:
     """Concatenate, flattened. XLA would fuse a plain concatenation into its readers, as a branch for every number."""
-    whole, start = jnp.zeros(sum(part.size for part in parts), parts[0].dtype), 0
+    if len(parts) == 1:
+        return parts[0].ravel()
+    whole, start = lax.optimization_barrier(jnp.zeros(sum(part.size for part in parts), parts[0].dtype)), 0
     for part in parts:
         whole, start = lax.dynamic_update_slice(whole, part.ravel(), (start,)), start + part.size
-    return whole
+    return lax.optimization_barrier(whole)
 
 
 def _columns(array: Array, start: Array | int, length: int) -> Array:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from maxent_jax.core.data.cost import Cost
 from maxent_jax.core.data.kernels import gather, scatter_sum
@@ -26,8 +26,7 @@ class Strips(NamedTuple):
     row: Array  # (strip,)
 
     def times(self, vector: Array, rows: int) -> Array:
-        # XLA would work out each entry of the vector afresh wherever it is fetched. A scatter makes it store them.
-        vector = vector.at[self.column[:2, 0]].add(0 * vector[:2])
+        vector = lax.optimization_barrier(vector)  # Or XLA would work out each entry afresh wherever it is fetched.
         return scatter_sum(rows, self.row, jnp.sum(self.value * gather(vector, self.column), axis=1))
 
 

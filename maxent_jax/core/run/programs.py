@@ -32,9 +32,10 @@ CPU_OPTIONS: dict[str, Any] = {
     # jaxlib 0.10.2 can miscompile a product fused with a sum (jax-ml/jax issue 39103), so its library of kernels gets
     # single products only.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    # The rest halve the time of a large search. The first pass splits short sums into several kernels, and the second
-    # splits kernels over cores that our own threads already fill. Higher levels unroll loops instead of vectorising.
-    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
+    # The rest halve the time of a large search. The first pass splits short sums into several kernels, the second
+    # splits kernels over cores that our own threads already fill, and the third drops the barriers that keep kernels
+    # apart. Higher levels unroll loops instead of vectorising.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner,cse_barrier_expander",
     "xla_backend_optimization_level": 1,
     "xla_cpu_prefer_vector_width": 512,
 }
