@@ -24,10 +24,14 @@ REPEATED_SECONDS, LIMIT_SECONDS = 10, 150
 
 
 def tableaux(size, is_binary=False):
+    """Of binary ones, only those in which neither candidate bounds the other, so that any grammar can fit them."""
     count, candidates, constraints, density = SIZES[size]
-    return data.poisson(
-        np.random.default_rng(7).integers(2, 3 if is_binary else candidates, count), constraints, density
-    )
+    sizes = np.full(count, 2) if is_binary else np.random.default_rng(7).integers(2, candidates, count)
+    frame = data.poisson(sizes, constraints, density)
+    if not is_binary:
+        return frame
+    differences = np.diff(frame.iloc[:, 3:].to_numpy(), axis=0)[::2]
+    return frame[np.repeat((differences > 0).any(1) & (differences < 0).any(1), 2)]
 
 
 def labelled(frame):
@@ -123,7 +127,7 @@ def measure(size, name):
     print(f"{first:7.2f}{warm:8.3f}{busy:8.2f}{peak_megabytes():7.0f}")
 
 
-def main(sizes=",".join(SIZES), *names):
+def main(sizes="small,large,tenfold", *names):
     if sizes == "one":
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)

@@ -96,7 +96,8 @@ class Experiment:
             return Splits(self.training, self.by_condition((self.table.counts * self.is_test)[None]), None, 1)
         held_out = choose_folds(self.problem, k, by, folds).copy()
         test = self.by_condition(held_out)
-        return Splits(remainder(np.tile(self.training, (len(held_out), 1)), test), test, held_out, len(held_out))
+        training = remainder(self.training, test.reshape(len(held_out), self.conditions, -1))
+        return Splits(training.reshape(test.shape), test, held_out, len(held_out))
 
     @cached_property
     def _terms(self) -> list[list[Term]]:
@@ -116,6 +117,8 @@ class Experiment:
     @cached_property
     def _has(self) -> np.ndarray:
         """(condition, constraint)."""
+        if not self.problem.table.terms:
+            return np.ones((self.conditions, len(self.problem.names)), bool)
         names = pd.Index(self.problem.names)
         added = ([name for term in terms for name in term.names] for terms in self._terms)
         return np.array([names.isin([*self.table.constraints, *own]) for own in added])

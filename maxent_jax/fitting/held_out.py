@@ -26,7 +26,7 @@ def split_counts(problem: Problem, held_out: np.ndarray) -> tuple[np.ndarray, np
 def remainder(counts: np.ndarray, test: np.ndarray) -> np.ndarray:
     """The counts that are left to train on."""
     training = counts - test
-    training[training < 1e-11 * test] = 0  # What is left of fractions that were all held out is rounding error.
+    training *= test < counts * (1 - 1e-11)  # What is left of fractions that were all held out is rounding error.
     return training
 
 

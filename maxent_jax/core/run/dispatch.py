@@ -56,8 +56,9 @@ def dispatch(
     """
     is_slow = seconds > CALL_SECONDS
     edges = np.arange(placement.lanes + 1) * (tasks // together) // placement.lanes * together
-    with jax.enable_x64(True):
-        copies = {device: jax.device_put(shared, device) for device in set(placement.devices)}
+    is_small = sum(leaf.size for leaf in jax.tree.leaves(shared)) * tasks / placement.lanes < CALL_FLOATS
+    with jax.enable_x64(True):  # To pass small arrays with each call is quicker than to place them.
+        copies = {device: shared if is_small else jax.device_put(shared, device) for device in set(placement.devices)}
 
     def work(thread: int, device: Any) -> Iterator[float]:
         lanes = np.arange(placement.width) + thread * placement.width

@@ -47,25 +47,27 @@ class _Pivoting(NamedTuple):
 
 def minimise_in_box(
     curvature: Curvature,
-    system: System,
+    added: Array,
     gradient: Array,
     *,
+    system: System,
     is_stale: Array,
     below: Array,
     above: Array,
     side: Array,
     noise: Array,
 ) -> Step:
-    """Minimise ``gradient @ move + move @ (curvature + system.added) @ move / 2`` for ``below <= move <= above``.
+    """Minimise ``gradient @ move + move @ (curvature + added) @ move / 2`` for ``below <= move <= above``.
 
-    The system's factor is used unless it `is_stale` or has another active set. `side` is a first guess at the active
-    set, and a gradient below `noise` frees no weight. A model that is not convex gives NaN.
+    An earlier `system` stands in, with its own `added`, unless it `is_stale` or has another active set. `side` is a
+    first guess at the active set, and a gradient below `noise` frees no weight.
+    A model that is not convex gives NaN.
     """
-    size, added = len(gradient), system.added
+    size = len(gradient)
     index = jnp.arange(size)
 
-    def model_gradient(move: Array) -> Array:
-        return gradient + curvature.multiply(move) + multiply_added(added, move)
+    def model_gradient(system: System, move: Array) -> Array:
+        return gradient + curvature.multiply(move) + multiply_added(system.added, move)
 
     def exchange(state: _Pivoting) -> _Pivoting:
         side, is_free = state.side, state.side == 0
@@ -75,8 +77,8 @@ def minimise_in_box(
         )
         # Each round corrects the last one's move, so an iterative solver gets more accurate as the set settles.
         move = jnp.where(is_free, state.step.move, jnp.where(side < 0, below, above))
-        move += system.factor.solve(jnp.where(is_free, -model_gradient(move), 0)[None], is_rough=True)[0]
-        slope = model_gradient(move)
+        move += system.factor.solve(jnp.where(is_free, -model_gradient(system, move), 0)[None], is_rough=True)[0]
+        slope = model_gradient(system, move)
 
         crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
         wanted = jnp.where(is_free, crossed, jnp.where((side * slope > noise) & (below < above), 0, side))

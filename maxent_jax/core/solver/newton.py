@@ -25,6 +25,7 @@ from maxent_jax.core.grammars.base import Context, Grammar, Likelihoods
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.active_set import Step, minimise_in_box
 from maxent_jax.core.solver.curvature import Curvature, multiply_added
+from maxent_jax.core.solver.mismatch import is_tolerable, mismatch, prior_share
 from maxent_jax.core.solver.pieces import Piece, find_piece
 from maxent_jax.core.solver.secant import learn_curvature
 from maxent_jax.core.solver.state import Effort, KeptCurvature, Memory, Point, Setting, Solution
@@ -38,8 +39,6 @@ MARGIN = 0.5
 """The share of the tolerance that a fit aims at, since its error is an estimate."""
 MAX_DRIFT = 0.7
 """Curvature that may be off by more than this, as a log ratio, is always renewed."""
-MAX_MISMATCH = 0.02
-"""A factor is reused while a change in the prior makes it wrong by less than this share."""
 UNDAMPED = 1e4
 """The trust radius past which damping is dropped."""
 LONGEST_RERANKING = 5.0
@@ -70,6 +69,8 @@ class _Model(NamedTuple):
     trial: Array
     decrease: Array
     drift: Array  # how far off its curvature may be at the point, as a log ratio
+    mismatch: Array  # of its factor
+    prior_share: Array  # along its step
 
 
 @dataclass(frozen=True)
@@ -121,13 +122,16 @@ class _Newton:
         # The scores' errors take two more solves, which are spared while the step plainly changes a score too much.
         change = jnp.max(jnp.abs(jnp.sum(point.gradients * model.step.move[None], 1)) / score_tolerance(point.values))
         is_near = (gap <= 1) & ((change <= 1) | (state.polished >= 2))
-        score_error, has_scores = update_if(is_near, lambda: self.score_error(memory, model), (change, gap < 0))
+        unscored = change, gap < 0, memory.prior_share
+        score_error, has_scores, share = update_if(is_near, lambda: self.score_error(memory, model), unscored)
 
         # Within the tolerance, a few more iterations may go to the aim, and to putting weights exactly on bounds.
         is_exact = (gap <= MARGIN * self.effort.aim) & jnp.all((model.step.side == 0) | (model.step.move == 0))
         is_finished = (gap <= MARGIN) & has_scores & (is_exact | (state.polished >= MAX_POLISH))
         return _Iterate(
-            memory._replace(system=model.step.system, estimate=model.trial),
+            memory._replace(
+                system=model.step.system, estimate=model.trial, prior_share=jnp.maximum(share, model.prior_share)
+            ),
             jnp.where(is_sound, jnp.maximum(model.decrease, self.epsilon**2), 0),
             radius,
             state.iterations_left - 1,
@@ -210,19 +214,17 @@ class _Newton:
             # Where a penalty is concave its tangent lies above it, so after a failed step that is the safe model.
             least = jnp.where((prior_curvature < 0) & (damping == 0), -curvature.magnitude, floor)
             added = jnp.maximum(prior_curvature, least) + damping
-            mismatch = jnp.max(jnp.abs(added - system.added) / (jnp.abs(system.added) + floor))
         else:
             added = prior_curvature + jnp.diag(floor + damping)
-            mismatch = jnp.any(added != system.added).astype(added.dtype)
-        is_stale = is_renewed | ~(mismatch < MAX_MISMATCH)
 
         on_lower, on_upper = weights <= piece.lower, weights >= piece.upper
         is_held = piece.is_held | ((on_lower | on_upper) & ~system.is_free)
         step = minimise_in_box(
             curvature,
-            system._replace(added=jnp.where(is_stale, added, system.added)),
+            added,
             piece.gradient,
-            is_stale=is_stale,
+            system=system,
+            is_stale=is_renewed | ~is_tolerable(mismatch(added, system.added), memory.prior_share),
             below=piece.lower - weights,
             above=piece.upper - weights,
             side=jnp.where(is_held, jnp.where(on_lower, -1, 1), 0).astype(weights.dtype),
@@ -231,8 +233,17 @@ class _Newton:
         bound = jnp.where(step.side < 0, piece.lower, piece.upper)
         trial = jnp.where(step.side == 0, jnp.clip(weights + step.move, piece.lower, piece.upper), bound)
         decrease = -jnp.sum((piece.gradient + step.gradient) * step.move) / 2
-        drift = self.harmony_change(weights - memory.curvature.weights) + jnp.where(is_stale, 0, mismatch)
-        return _Model(piece, prior_curvature, step, trial, decrease, drift + system.factor.accuracy)
+        off = mismatch(added, step.system.added)
+        share = self.prior_share(prior_curvature, curvature, step.move, step.gradient - piece.gradient)
+        drift = self.harmony_change(weights - memory.curvature.weights) + off * jnp.sqrt(share)
+        return _Model(piece, prior_curvature, step, trial, decrease, drift + system.factor.accuracy, off, share)
+
+    def prior_share(self, own: Array, curvature: Curvature, solutions: Array, images: Array) -> Array:
+        """As `mismatch` defines it; or 1, the worst case, where its bound may fail or the floor is what was added."""
+        if not (self.prior.is_gaussian and self.prior.separable and self.grammar.is_convex(self.data)):
+            return jnp.ones((), own.dtype)
+        is_floored = jnp.any((own < self.floor(curvature)) & (self.setting.lower < self.setting.upper))
+        return jnp.where(is_floored, 1, prior_share(own, solutions, images))
 
     def objective_error(self, point: Point, model: _Model) -> Array:
         """How far above its minimum the objective may be."""
@@ -246,12 +257,14 @@ class _Newton:
         after = find_piece(self.prior, model.trial, gradient, self.setting.lower, self.setting.upper)
         return error + jnp.sum(after.projected_gradient * jnp.maximum(1 / self.scale, jnp.abs(move)))
 
-    def score_error(self, memory: Memory, model: _Model) -> tuple[Array, Array]:
-        """The larger error of the two log likelihoods as a multiple of its tolerance, and whether to stop."""
+    def score_error(self, memory: Memory, model: _Model) -> tuple[Array, Array, Array]:
+        """The larger error of the two log likelihoods in tolerances, whether to stop, and their `prior_share`."""
         point, curvature, step = memory.point, memory.curvature.operator, model.step
         change, tolerance = self.harmony_change(step.move), score_tolerance(point.values)
         length = jnp.sqrt(jnp.abs(jnp.sum((step.gradient - model.piece.gradient) * step.move)))
         solutions = step.system.factor.solve(jnp.where(step.system.is_free[None], point.gradients, 0), is_rough=True)
+        share = self.prior_share(model.prior_curvature, curvature, solutions, point.gradients)
+        length *= 1 + model.mismatch * jnp.sqrt(share)
         remaining = remaining_score_errors(
             point, step, solutions, length, model.drift + change, self.is_scored * change
         )
@@ -262,9 +275,9 @@ class _Newton:
         noise, unseen = rounding_score_errors(point, step, solutions, curvature, own, floor, self.scale)
         if not self.prior.is_gaussian:  # Then several optima may score differently, so no one score is promised.
             error = jnp.max(remaining / jnp.maximum(tolerance, noise))
-            return error, error <= MARGIN
+            return error, error <= MARGIN, share
         is_done = remaining <= jnp.maximum(MARGIN * (tolerance - noise - unseen), noise / 4)
-        return jnp.max((remaining + noise + unseen) / tolerance), jnp.all(is_done)
+        return jnp.max((remaining + noise + unseen) / tolerance), jnp.all(is_done), share
 
 
 def minimise(

@@ -71,6 +71,8 @@ class Memory(NamedTuple):
     system: System
     estimate: Array
     """(constraint,): where the next Newton step would lead, and so the best guess at the optimum."""
+    prior_share: Array
+    """Of the curvature, along the last solutions: see `mismatch`."""
 
 
 def blank_memory(prior: Prior, start: Array, operator: Curvature | None = None) -> Memory:
@@ -82,7 +84,7 @@ def blank_memory(prior: Prior, start: Array, operator: Curvature | None = None) 
     added, is_free = zeros if prior.is_diagonal else jnp.zeros((size, size), start.dtype), jnp.ones(size, bool)
     shapes = jax.eval_shape(lambda: operator.factorise(added, is_free))
     system = System(jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes), added, is_free)
-    return Memory(point, KeptCurvature(operator, zeros + jnp.inf, zeros[0]), system, start)
+    return Memory(point, KeptCurvature(operator, zeros + jnp.inf, zeros[0]), system, start, zeros[0] + 1)
 
 
 def move_start(memory: Memory, start: Array, wanted: Array) -> Memory:
