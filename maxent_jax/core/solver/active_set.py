@@ -47,25 +47,27 @@ class _Pivoting(NamedTuple):
 
 def minimise_in_box(
     curvature: Curvature,
-    system: System,
+    added: Array,
     gradient: Array,
     *,
+    system: System,
     is_stale: Array,
     below: Array,
     above: Array,
     side: Array,
     noise: Array,
 ) -> Step:
-    """Minimise ``gradient @ move + move @ (curvature + system.added) @ move / 2`` for ``below <= move <= above``.
+    """Minimise ``gradient @ move + move @ (curvature + added) @ move / 2`` for ``below <= move <= above``.
 
-    The system's factor is used unless it `is_stale` or has another active set. `side` is a first guess at the active
-    set, and a gradient below `noise` frees no weight. A model that is not convex gives NaN.
+    An earlier `system` stands in, with its own `added`, unless it `is_stale` or has another active set. `side` is a
+    first guess at the active set, and a gradient below `noise` frees no weight.
+    A model that is not convex gives NaN.
     """
-    size, added = len(gradient), system.added
+    size = len(gradient)
     index = jnp.arange(size)
 
-    def model_gradient(move: Array) -> Array:
-        return gradient + curvature.multiply(move) + multiply_added(added, move)
+    def model_gradient(system: System, move: Array) -> Array:
+        return gradient + curvature.multiply(move) + multiply_added(system.added, move)
 
     def exchange(state: _Pivoting) -> _Pivoting:
         side, is_free = state.side, state.side == 0
@@ -73,9 +75,10 @@ def minimise_in_box(
         system = update_if(
             is_changed, lambda: System(curvature.factorise(added, is_free), added, is_free), state.step.system
         )
-        held = jnp.where(is_free, 0, jnp.where(side < 0, below, above))
-        move = held + system.factor.solve(jnp.where(is_free, -model_gradient(held), 0)[None])[0]
-        slope = model_gradient(move)
+        # Each round corrects the last one's move, so an iterative solver gets more accurate as the set settles.
+        move = jnp.where(is_free, state.step.move, jnp.where(side < 0, below, above))
+        move += system.factor.solve(jnp.where(is_free, -model_gradient(system, move), 0)[None], is_rough=True)[0]
+        slope = model_gradient(system, move)
 
         crossed = (move > above).astype(side.dtype) - (move < below).astype(side.dtype)
         wanted = jnp.where(is_free, crossed, jnp.where((side * slope > noise) & (below < above), 0, side))
@@ -89,5 +92,7 @@ def minimise_in_box(
         return _Pivoting(step, jnp.where(is_chosen, wanted, side), state.rounds + 1, fewest, patience)
 
     zero = jnp.zeros((), jnp.int32)
-    first = _Pivoting(Step(gradient, side, gradient, zero > 0, system), side, zero, zero + size + 1, zero)
+    first = _Pivoting(
+        Step(jnp.zeros_like(gradient), side, gradient, zero > 0, system), side, zero, zero + size + 1, zero
+    )
     return lax.while_loop(lambda state: ~state.step.is_solved & (state.rounds < MAX_ROUNDS), exchange, first).step
