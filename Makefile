@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test slow-test lint notebooks benchmarks
+.PHONY: demo test slow-test lint docs notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/python -c "import maxent_jax as mx; search = mx.cross_validate(mx.datasets.shona(), model_name='shona'); print(search, search.model, sep='\n\n')"
@@ -16,6 +16,10 @@ lint: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# Builds the manual in site/. A broken link or anchor is an error. ruff, on the path, lays out the signatures.
+docs: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/mkdocs build
 
 # NOTEBOOK_FLAGS=--inplace stores the new outputs.
 notebooks: .venv/installed

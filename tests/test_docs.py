@@ -1,12 +1,18 @@
-"""Run the examples in the README, the manual and the docstrings."""
+"""Run the examples in the README, the manual and the docstrings, and check the output that they quote.
+
+A page quotes output in a ``text`` block straight after the ``python`` block that prints it, with ``...`` for any part
+left out; or as a number or list in a comment after a ``print``.
+"""
 
 import doctest
+import inspect
 import re
 import shlex
 import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import maxent_jax as mx
@@ -14,24 +20,42 @@ from maxent_jax.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
+COMMENTED_OUTPUT = re.compile(r"^print\(.*\)  # ((?:[-\d.,\[\] ]|e-|True|False)+)$", re.MULTILINE)
+
+
+def check_output(code, quoted, printed):
+    flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
+    assert not quoted or doctest.OutputChecker().check_output(quoted, printed, flags), f"{code}\nprints\n\n{printed}"
+    assert [line for line in COMMENTED_OUTPUT.findall(code) if line not in printed.splitlines()] == [], printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+def test_examples_print_what_is_quoted_and_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MAXENT_JAX_NO_CACHE", "1")
     plt.switch_backend("agg")
     text, names = page.read_text(encoding="utf-8"), {}
-    for language, code in BLOCK.findall(text):
+    for language, code, quoted in BLOCK.findall(text):
         if language == "python":
-            exec(compile(code, str(page), "exec"), names)
+            # Otherwise pandas fits its tables to the terminal.
+            with pd.option_context("display.max_columns", 20, "display.width", 120):
+                exec(compile(code, str(page), "exec"), names)
         for line in re.findall(r"^maxent-jax (.*)", code, re.MULTILINE):
             with pytest.raises(SystemExit) as stop:
                 main(shlex.split(line, comments=True))
             assert stop.value.code == 0, line
+        check_output(code, quoted, capsys.readouterr().out)
     plt.close("all")
     assert [link for link in re.findall(r"\]\((?!http)([\w./-]+)", text) if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("example", ["print(2)\n```\n\n```text\n3\n", "print(2)  # 3\n"])
+def test_a_wrong_quotation_is_caught(example):
+    [(_, code, quoted)] = BLOCK.findall(f"```python\n{example}```\n")
+    check_output(code, quoted, "3\n")
+    with pytest.raises(AssertionError):
+        check_output(code, quoted, "2\n")
 
 
 def test_docstring_examples():
@@ -41,6 +65,13 @@ def test_docstring_examples():
     assert sum(result.failed for result in results) == 0
 
 
-def test_the_reference_lists_every_public_name():
-    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    assert [name for name in mx.__all__ if f"`{name}" not in reference] == []
+def test_every_public_name_has_a_docstring_for_the_reference():
+    values = [getattr(module, name) for module in (mx, mx.priors, mx.datasets, mx.core) for name in module.__all__]
+    assert [value for value in values if not value.__doc__] == []
+
+
+def test_the_guide_leads_to_every_analysis():
+    guide = (ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+    functions = [value for name in mx.__all__ if inspect.isfunction(value := getattr(mx, name))]
+    analyses = {function.__name__ for function in functions if ".analyses." in function.__module__}
+    assert [name for name in analyses - {"to_arrays"} if f"`{name}`" not in guide] == []
