@@ -8,11 +8,11 @@ _PACKAGE = str(Path(__file__).parent)
 
 
 class InputError(ValueError):
-    """Bad input. The message names the place and the cure."""
+    """Bad input, and a kind of `ValueError`. The message names the place and the cure."""
 
 
 class InputWarning(UserWarning):
-    """Some columns of the tableaux were set aside, as not being constraints."""
+    """Some columns of the tableaux were set aside, as not being constraints. `labels` or `constraints` settles it."""
 
 
 class FitWarning(UserWarning):
@@ -20,11 +20,11 @@ class FitWarning(UserWarning):
 
 
 class ConvergenceWarning(FitWarning):
-    """A fit stopped short of its optimum."""
+    """A fit stopped short of its optimum. It is a kind of `FitWarning`."""
 
 
 class DivergenceWarning(FitWarning):
-    """The data push some weights towards infinity."""
+    """The data push some weights towards infinity, which a prior cures. It is a kind of `FitWarning`."""
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -50,6 +50,11 @@ def build_tableaux(
     encoding
         That of any text files, if it is not UTF-8 or UTF-16.
 
+    Returns
+    -------
+    DataFrame
+        Tableaux, ready to fit. Without `responses`, their frequencies are 0 unless the candidates have their own.
+
     Examples
     --------
     >>> import maxent_jax as mx

@@ -60,6 +60,11 @@ def cross_validate(
     model_name
         The name in `scores`. By default, that of the file.
 
+    Returns
+    -------
+    CrossValidation
+        Its `scores` have a row for each prior, and `model` is the grammar under the best.
+
     Examples
     --------
     >>> import maxent_jax as mx

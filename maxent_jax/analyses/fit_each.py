@@ -36,6 +36,11 @@ def fit_each(tableaux: Any, by: str | None = None, **options: Any) -> EachFit:
     by
         The column whose values name the data sets.
 
+    Returns
+    -------
+    EachFit
+        Its `weights` and `scores` have a row for each data set.
+
     Examples
     --------
     >>> import maxent_jax as mx

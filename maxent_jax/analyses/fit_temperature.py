@@ -47,6 +47,11 @@ def fit_temperature(
     grammar, constraints, labels, points
         As for `optimize_weights`.
 
+    Returns
+    -------
+    Temperature
+        Its `temperature` is above 1 if the observations are more even than the grammar predicts.
+
     Examples
     --------
     >>> import maxent_jax as mx

@@ -20,7 +20,9 @@ from maxent_jax.results.generations import Generations
 
 @takes(FitAndPriorOptions)
 def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any = None, **options: Any) -> Generations:
-    """Fit the first generation to a sample of the data, and each later one to a sample from its parent's grammar.
+    """Simulate language change, as each generation learns from the one before.
+
+    The first is fitted to a sample of the data, and each later one to a sample from its parent's grammar.
 
     Parameters
     ----------
@@ -33,6 +35,11 @@ def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any =
     tokens
         How many tokens of each tableau a learner hears: one number, a dict by input, or by default as many as the
         data have. A tableau without observations is never heard, although its probabilities are followed.
+
+    Returns
+    -------
+    Generations
+        Each chain's `weights` and `probabilities` in each generation.
 
     Examples
     --------

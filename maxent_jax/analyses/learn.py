@@ -32,7 +32,7 @@ def learn(
     record_every: int = 1,
     **options: Any,
 ) -> Learning:
-    """Learn weights gradually, from tokens drawn in proportion to their frequencies.
+    """Simulate learners who adjust their weights gradually, as they hear tokens drawn from the data.
 
     A step follows the gradient of ``-mean(log P(token)) + penalty / n``, where n is the sum of the frequencies, and
     then returns the weights to their bounds. With small steps, learners approach the result of `optimize_weights`.
@@ -46,13 +46,18 @@ def learn(
     steps
         How many updates each learner makes.
     learners
-        How many learners to simulate. Each draws its own tokens.
+        How many learners to simulate. Each draws its own tokens, in proportion to their frequencies.
     batch_size
         The tokens in one update.
     initial_weights
         A number, a sequence in column order, or a dict by name, in which the rest start at 0.
     record_every
         Keep only the weights after every so many steps, and after the last.
+
+    Returns
+    -------
+    Learning
+        Each learner's `weights` and `probabilities` over time.
 
     Examples
     --------

@@ -12,7 +12,9 @@ from maxent_jax.results.model import Model
 
 @takes(FitAndPriorOptions)
 def optimize_weights(tableaux: Any, model_name: str | None = None, **options: Any) -> Model:
-    """Find the weights that minimise ``-loglik + penalty``.
+    """Fit a grammar: find the weights under which the observed frequencies are most likely.
+
+    With a prior, the weights trade that fit against its penalty, and minimise ``-loglik + penalty``.
 
     Parameters
     ----------
@@ -20,6 +22,11 @@ def optimize_weights(tableaux: Any, model_name: str | None = None, **options: An
         A DataFrame, or the path of a file that `read_tableaux` reads.
     model_name
         The model's name in comparisons. By default, that of the file.
+
+    Returns
+    -------
+    Model
+        Its `weights` and `loglik` are the fit, and `summary()` adds intervals and cautions.
 
     Examples
     --------

@@ -65,6 +65,11 @@ def select_constraints(
     model_name
         The name of the chosen model. By default, that of the file.
 
+    Returns
+    -------
+    Selection
+        The chosen `model`, and the `scores` of every subset that was tried.
+
     Examples
     --------
     >>> import maxent_jax as mx

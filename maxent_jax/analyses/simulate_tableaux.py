@@ -44,6 +44,11 @@ def simulate_tableaux(
     seed
         Fixes the draws.
 
+    Returns
+    -------
+    DataFrame
+        The tableaux, with the drawn frequencies.
+
     Examples
     --------
     >>> import maxent_jax as mx

@@ -11,7 +11,7 @@ from maxent_jax.results.arrays import Arrays
 
 
 def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None, labels: Sequence[str] = ()) -> Arrays:
-    """Check tableaux, and pad each to the size of the largest.
+    """Turn tableaux into arrays for `maxent_jax.core`, with each padded to the size of the largest.
 
     Parameters
     ----------
@@ -21,6 +21,11 @@ def to_arrays(tableaux: Any, *, constraints: Sequence[str] | None = None, labels
         The columns to use. By default, all.
     labels
         Columns that are not constraints, such as the speaker.
+
+    Returns
+    -------
+    Arrays
+        The violations and counts, with their labels.
 
     Examples
     --------

@@ -67,6 +67,11 @@ def tune_prior(
     model_name
         The name of the result's `model`. By default, that of the file.
 
+    Returns
+    -------
+    Tuning
+        The best `prior`, its `score`, and the `model` fitted under it.
+
     Examples
     --------
     >>> import maxent_jax as mx

@@ -35,13 +35,13 @@ TAKE_RANDOM = (
 class FitOptions:
     """
     grammar
-        "maxent", "normal_maxent", "nhg", "censored_nhg" or "stochastic_ot".
+        The framework: "maxent", "normal_maxent", "nhg" (Noisy Harmonic Grammar), "censored_nhg" or "stochastic_ot".
     constraints
         The columns to use. By default, all.
     labels
         Columns that are not constraints, such as the speaker.
     fixed
-        Weights to hold constant, by name.
+        Weights to hold constant, by name, as in ``{"Max": 0}``.
     upper_bound
         The largest weight allowed, for all constraints or for each. By default there is none.
     allow_negative_weights
@@ -53,16 +53,18 @@ class FitOptions:
     indexed_prior
         The prior of those copies, if not the general one.
     random
-        For some columns, the constraints whose weights get a Gaussian offset for each value, as in
-        ``{"Speaker": ["Max"]}``. The offsets are integrated out. It needs the grammar "maxent".
+        Random effects: for some columns, the constraints whose weights get a Gaussian offset for each value, as in
+        ``{"Speaker": ["Max"]}``. It needs the grammar "maxent". A function that cannot allow for them refuses them.
     correlated
         Whether one column's offsets may be correlated.
     starts
-        How many starting points to try where the likelihood or the prior can have several optima.
+        How many starting points to try where the likelihood or the prior can have several optima. By default,
+        usually 16.
     points
-        How many quasi-Monte Carlo points a noisy grammar uses for tableaux of more than two candidates.
+        How many quasi-Monte Carlo points a noisy grammar uses for tableaux of more than two candidates. More are
+        slower, and leave less `sampling_error`.
     seed
-        Fixes whatever is random.
+        Fixes whatever is random, as ``set.seed`` does in R.
     """
 
     grammar: str = "maxent"
@@ -142,7 +144,8 @@ class FitOptions:
 class FitAndPriorOptions(FitOptions):
     """
     mu, sigma
-        A Gaussian prior: each a number, a sequence in column order, or a dict or Series by name. `mu` defaults to 0.
+        A Gaussian prior, which pulls each weight towards `mu`, and the more so the smaller `sigma` is. Each is a
+        number, a sequence in column order, or a dict or Series by name. `mu` defaults to 0.
         Without `sigma`, `bias_input` or `prior`, the fit is by maximum likelihood.
     bias_input
         The same prior as a table or a file of Constraint, Mu and Sigma.

@@ -21,7 +21,10 @@ def _distance(offset: Array, side: Array | float) -> Array:
 
 
 class Gaussian(Prior):
-    """The penalty ``sum((w - mu)**2 / (2 * sigma**2))``. An infinite sigma leaves a weight free."""
+    """Pulls each weight towards mu, and the more so the smaller sigma is. An infinite sigma leaves a weight free.
+
+    The penalty is ``sum((w - mu)**2 / (2 * sigma**2))``.
+    """
 
     positive = unlimited = ("sigma",)
     quadratic = True
@@ -34,7 +37,10 @@ class Gaussian(Prior):
 
 
 class Laplace(Prior):
-    """The penalty ``sum(abs(w - mu) / scale)``, or lasso. Weights that the data support weakly stay exactly at mu."""
+    """The lasso: weights that the data support weakly stay exactly at mu, and more of them the smaller scale is.
+
+    The penalty is ``sum(abs(w - mu) / scale)``.
+    """
 
     positive = ("scale",)
     quadratic = True
@@ -50,7 +56,10 @@ class Laplace(Prior):
 
 
 class Bridge(Prior):
-    """The penalty ``sum((abs(w - mu) / scale)**q)``. Below q = 1 it is sparser than `Laplace`, and not convex."""
+    """Below q = 1, leaves more weights at mu than `Laplace` does, and shrinks the rest less. It is then not convex.
+
+    The penalty is ``sum((abs(w - mu) / scale)**q)``.
+    """
 
     positive = ("scale", "q")
 
@@ -81,7 +90,10 @@ def _is_at_least_one(q: Any) -> bool:
 
 
 class StudentT(Prior):
-    """The penalty ``sum((df + 1) / 2 * log1p(((w - mu) / scale)**2 / df))``: lenient on large weights, not convex."""
+    """Shrinks weights that are near mu and spares those far from it, the more so the smaller df is. It is not convex.
+
+    The penalty is ``sum((df + 1) / 2 * log1p(((w - mu) / scale)**2 / df))``.
+    """
 
     positive = ("scale", "df")
     convex = False
