@@ -15,6 +15,7 @@ from .analyses.optimize_weights import optimize_weights as optimize_weights
 from .analyses.predict_probabilities import predict_probabilities as predict_probabilities
 from .analyses.select_constraints import select_constraints as select_constraints
 from .analyses.simulate_tableaux import simulate_tableaux as simulate_tableaux
+from .analyses.tabulate import tabulate as tabulate
 from .analyses.to_arrays import to_arrays as to_arrays
 from .analyses.tune_prior import tune_prior as tune_prior
 from .core.run.cache import use_compilation_cache as use_compilation_cache
@@ -33,11 +34,14 @@ from .files import write_tableaux as write_tableaux
 from .results.arrays import Arrays as Arrays
 from .results.cross_validation import CrossValidation as CrossValidation
 from .results.each import EachFit as EachFit
+from .results.frames import ResultFrame as ResultFrame
 from .results.generations import Generations as Generations
 from .results.learning import Learning as Learning
 from .results.loading import load_model as load_model
 from .results.model import Model as Model
 from .results.predictions import Predictions as Predictions
+from .results.refits import Refits as Refits
+from .results.report import Report as Report
 from .results.selection import Selection as Selection
 from .results.temperature import Temperature as Temperature
 from .results.tuning import Tuning as Tuning

@@ -11,6 +11,7 @@ from maxent_jax.fitting.names import whole_number
 from maxent_jax.fitting.options import FitAndPriorOptions, takes
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.refits import refit
+from maxent_jax.results.refits import as_refits
 
 
 @takes(FitAndPriorOptions)
@@ -45,4 +46,4 @@ def bootstrap_weights(tableaux: Any, num_simul: int, *, by: str | None = None, *
     by = str(next(iter(chosen.random or ["token"]))) if by is None else by
     problem = Problem.read(tableaux, chosen, labels=label_columns(by))
     source = bootstrap_urns(problem.compiled, by) if problem.random is None else resample_groups(problem, by, total)
-    return refit(problem, source, total, chosen)
+    return as_refits(refit(problem, source, total, chosen), "resampled data")

@@ -11,6 +11,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files.plain import load_plain
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.progress import Progress
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.tableaux.cells import Origin, column_numbers, label_codes, last_written, whole_if_possible
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.competition import combine
@@ -104,7 +105,7 @@ def build_tableaux(
     others = [name for name in frame if name not in LEADING and name not in violations]
     tableaux = frame[[*LEADING, *others, *violations]]
     tableaux.attrs = {"labels": [name for name in others if name not in RESERVED], "constraints": list(violations)}
-    return tableaux
+    return weight_frame(tableaux, "Tableaux")
 
 
 def _listed(candidates: Mapping[Any, Any]) -> pd.DataFrame:

@@ -7,13 +7,23 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from maxent_jax.display.headings import BOUNDARY_NOTE
 from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import CRITERIA, caution, information_criterion, likelihood_ratio, p_value
 from maxent_jax.fitting.names import listed
+from maxent_jax.results.frames import titled
 from maxent_jax.results.model import Model
 from maxent_jax.results.pair import Pair
 from maxent_jax.results.predictions import Predictions
 from maxent_jax.tableaux.identity import observations_digest
+
+_TITLES = {
+    "lrt": "Likelihood ratio test",
+    "aic": "Models ranked by AIC",
+    "aic_c": "Models ranked by AICc",
+    "bic": "Models ranked by BIC",
+    "loglik": "Models ranked by log likelihood",
+}
 
 
 class _Entry(NamedTuple):
@@ -60,6 +70,7 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
         For "loglik", best first: model, n, ll, ll.delta and ll.per_token.
         Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
         If the data or the fits break the method's assumptions, a warning and a `note` column say so.
+        `to_latex`, `to_word`, `to_html` and `to_markdown` give it as a paper prints it.
     """
     fitted = [model for model in models if isinstance(model, Model)]
     if method is None:
@@ -97,7 +108,7 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
     if note:
         warn(note, FitWarning)
         result["note"] = note
-    return result
+    return titled(result, _TITLES[method], [BOUNDARY_NOTE] * ("p_value_boundary" in result))
 
 
 def _scores(entries: list[_Entry], names: list[str]) -> pd.DataFrame:

@@ -8,6 +8,8 @@ import pandas as pd
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.display.cells import phrase
+from maxent_jax.display.headings import BOUNDARY_NOTE
 from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import boundary_p_value, caution, likelihood_ratio, p_value
 from maxent_jax.fitting.fits import warn_unconverged
@@ -17,6 +19,7 @@ from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.provenance import prior_cost
 from maxent_jax.results.fitted import fit_model
+from maxent_jax.results.frames import titled
 from maxent_jax.results.model import Model
 
 COLUMNS = ["weight", "loglik", "chi_sq", "p_value", "p_value_boundary"]
@@ -40,6 +43,7 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
         Indexed by constraint: its weight in the full grammar, loglik without it, chi_sq, p_value, and
         p_value_boundary, which allows for the bounds on the weights and is the one to report. A fixed constraint has
         only its weight. If the data or the prior break the test's assumptions, a warning and a `note` column say so.
+        `to_latex`, `to_word`, `to_html` and `to_markdown` give it as a paper prints it.
 
     Examples
     --------
@@ -65,7 +69,8 @@ def drop_constraints(tableaux: Any, **options: Any) -> pd.DataFrame:
     if note := caution(full.is_fractional, {_FULL: prior_cost(problem, prior, full.loglik, start=weights)}):
         warn(note, FitWarning)
         result["note"] = note
-    return result
+    notes = [phrase("The log likelihood is that without the constraint; the full grammar's is {}.", full.loglik)]
+    return titled(result, "Likelihood ratio tests of each constraint", [*notes, BOUNDARY_NOTE])
 
 
 def _test_each(problem: Problem, prior: Prior | None, full: Model, dropped: np.ndarray) -> list[list[float]]:

@@ -18,6 +18,7 @@ from maxent_jax.fitting.problem import Problem, read_table
 from maxent_jax.fitting.refits import refit
 from maxent_jax.fitting.terms import term_options
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
+from maxent_jax.results.refits import as_refits
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.identity import row_keys
 from maxent_jax.tableaux.table import RESERVED, Table
@@ -87,8 +88,10 @@ def monte_carlo_weights(
     problem = Problem.of(replace(table, frequencies=p * tokens[table.tableau]), chosen)
     if isinstance(predictions, Predictions) and predictions.random:
         source = predictions.table, predictions.weights.to_numpy(), predictions.random, predictions.temperature
-        return refit(problem, simulate_groups(problem, *source, tokens, total), total, chosen)
-    return refit(problem, simulation_urns(problem.compiled, p, tokens), total, chosen)
+        weights = refit(problem, simulate_groups(problem, *source, tokens, total), total, chosen)
+    else:
+        weights = refit(problem, simulation_urns(problem.compiled, p, tokens), total, chosen)
+    return as_refits(weights, "simulated data")
 
 
 def _same_rows(table: Table, predicted: Table) -> Table:

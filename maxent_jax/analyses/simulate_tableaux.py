@@ -11,6 +11,7 @@ from maxent_jax.errors import InputError
 from maxent_jax.files import read_tableaux
 from maxent_jax.fitting.draws import draw_tokens, tokens_per_tableau
 from maxent_jax.fitting.names import whole_number
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.results.mixed_predictions import prediction_notes
 from maxent_jax.tableaux.cells import frame_origin
 from maxent_jax.tableaux.columns import Request, as_names, assign_columns
@@ -72,4 +73,5 @@ def simulate_tableaux(
     columns = assign_columns(frame, Request.of(table.constraints[: table.own], labels), frame_origin(frame))
     frame.isetitem(columns.leading.frequency, counts)
     # A tab.prob column would multiply the new counts.
-    return frame if columns.scale is None else frame.drop(columns=frame.columns[columns.scale])
+    frame = frame if columns.scale is None else frame.drop(columns=frame.columns[columns.scale])
+    return weight_frame(frame, "Simulated tableaux")

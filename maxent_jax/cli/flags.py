@@ -149,8 +149,8 @@ def fit_and_prior_options(flags: Flags) -> dict[str, Any]:
     return options | {"prior": flags["prior"] and one_prior(flags["prior"])}
 
 
-def weighted(flags: Flags) -> dict[str, Any]:
-    """For the `weights` flags: the tableaux, the model or weights, and the grammar."""
+def weighted(flags: Flags, *, columns: Sequence[str] = ()) -> dict[str, Any]:
+    """For the `weights` flags: the tableaux, the model or weights, and the grammar. `columns` are labels."""
     import maxent_jax as mx
     from maxent_jax.results.mixed_predictions import read_with_any
 
@@ -158,12 +158,15 @@ def weighted(flags: Flags) -> dict[str, Any]:
         raise InputError("Give either one saved model or --weights.")
     if flags["weights"]:
         source: Any = by_constraint(flags["weights"], "--weights")
-        tableaux = read(flags)
+        tableaux = read(flags, columns=columns)
     else:
         if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
             raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
         source = mx.load_model(flags["saved"] or flags["model"])
-        needed = [term.column for term in source.terms]
+        needed = [
+            *(term.column for term in source.terms),
+            *(name for name in columns if name not in source.constraints),
+        ]
         tableaux = read_with_any(
             [each.column for each in source.random],
             lambda found: read(flags, constraints=source.constraints, columns=needed + found),

@@ -1,6 +1,7 @@
 """Where a command's results go: the terminal, a file, a saved model and a picture."""
 
 import functools
+import importlib
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -13,8 +14,11 @@ from maxent_jax.errors import InputError
 
 _READ = ("file", "more", "test", "frequencies", "bias", "grammar_tool_bias", "saved", "model", "models")
 _WRITTEN = ("output", "save", "plot")
-_FORMAT_OF_SUFFIX = {".csv": "csv", ".xlsx": "excel", ".json": "json", ".tex": "latex", ".html": "html"}
-_NOT_WRITTEN = (".tsv", ".xls", ".ods", ".doc", ".docx", ".rds", ".pdf", ".png", ".svg", ".jpg")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".xlsx": "excel", ".json": "json"}
+_FORMAT_OF_SUFFIX |= {".tex": "latex", ".html": "html", ".md": "markdown", ".docx": "word"}
+_DATA_FORMATS = ("csv", "excel", "json")
+PAPER_FORMATS = ("html", "latex", "markdown", "word")
+_NOT_WRITTEN = (".tsv", ".xls", ".ods", ".doc", ".odt", ".rtf", ".rds", ".pdf", ".png", ".svg", ".jpg")
 
 
 class Outcome(NamedTuple):
@@ -23,11 +27,12 @@ class Outcome(NamedTuple):
     table: Any
     """The DataFrame for CSV and JSON."""
     text: Any = None
-    """A report, or tableaux, to show instead of the bare table as text, HTML or LaTeX."""
+    """A report, or tableaux, to show instead of the bare table as text, or in a paper's formats."""
     record: Callable[[], Any] | None = None
     """What to write as JSON instead of the table's rows."""
     model: Callable[[], Any] | None = None
-    plot: Callable[[], Any] | None = None
+    plot: Callable[..., Any] | None = None
+    """It takes `width`."""
 
 
 def refuse_overwriting(read: list[str], written: list[str]) -> None:
@@ -57,28 +62,43 @@ def _flat(table: Any) -> Any:
     return table
 
 
-def _render(outcome: Outcome, form: str, *, standalone: bool) -> bytes:
-    from maxent_jax.display.grid import html_document
+def _data_bytes(outcome: Outcome, form: str, *, is_file: bool) -> bytes:
     from maxent_jax.files import csv_text
     from maxent_jax.files.models import json_text
-    from maxent_jax.results.report import Report
 
-    table = outcome.table if outcome.table.index.name is None else outcome.table.reset_index()
-    shown = Report("", table) if outcome.text is None else outcome.text
+    table = outcome.table
+    table = table if table.index.name is None else table.reset_index(allow_duplicates=True)
     if form == "excel":
         from maxent_jax.files.workbook import workbook_bytes
 
         return workbook_bytes(_flat(table), title="Results", frozen="A2")
-    if form == "csv":
-        text = csv_text(_flat(table))
-        return text.encode("utf-8-sig" if standalone and not text.isascii() else "utf-8")  # Excel needs the mark.
     if form == "json":
         return json_text(outcome.record() if outcome.record else rows(table)).encode()
-    if form == "latex":
-        return shown.to_latex(standalone=standalone).encode()
-    if form == "html":
-        return f"{html_document(shown.to_html()) if standalone else shown.to_html()}\n".encode()
-    return f"{shown}\n".encode()
+    text = csv_text(_flat(table))
+    return text.encode("utf-8-sig" if is_file and not text.isascii() else "utf-8")  # Excel needs the mark.
+
+
+def _paper_options(flags: Flags) -> dict[str, Any]:
+    return {name: flags[name] for name in ("digits", "caption", "label") if flags[name] is not None}
+
+
+def _write(outcome: Outcome, flags: Flags) -> None:
+    import maxent_jax as mx
+    from maxent_jax.files.atomic import write_atomically
+
+    form, path, options = flags["format"], flags["output"], _paper_options(flags)
+    shown = mx.tabulate(outcome.table) if outcome.text is None else outcome.text
+    if form == "word":
+        return shown.to_word(path, **options)
+    if form in _DATA_FORMATS:
+        data = _data_bytes(outcome, form, is_file=bool(path))
+    else:
+        if form in ("html", "latex"):
+            options["standalone"] = bool(path) and not flags["fragment"]
+        export = getattr(shown, f"to_{form}" if form in PAPER_FORMATS else "to_text")
+        text = export(**options) if options or form in PAPER_FORMATS else str(shown)
+        data = (text.rstrip("\n") + "\n").encode()
+    return write_atomically(path, data) if path else click.echo(data.decode(), nl=False)
 
 
 def _choose_format(flags: Flags) -> str:
@@ -88,19 +108,31 @@ def _choose_format(flags: Flags) -> str:
             f"--output cannot write {suffix} files. End the name in .txt, {', '.join(_FORMAT_OF_SUFFIX)}; "
             "for a picture, use --plot."
         )
-    if flags["format"] == "excel" and not flags["output"]:
-        raise InputError("A workbook cannot be printed. Name a file with --output.")
-    return flags["format"] or _FORMAT_OF_SUFFIX.get(suffix, "table")
+    form = flags["format"] or _FORMAT_OF_SUFFIX.get(suffix, "table")
+    if form in ("excel", "word") and not flags["output"]:
+        raise InputError("A workbook or a Word file cannot be printed. Name a file with --output.")
+    if form == "word" and suffix != ".docx":
+        raise InputError(f"A Word file's name must end in .docx, not be {flags['output']}.")
+    if flags["label"] is not None and form != "latex":
+        raise InputError("--label is for LaTeX. Add --format latex, or leave it out.")
+    if form in _DATA_FORMATS and (given := _paper_options(flags)):
+        raise InputError(f"--{min(given)} is for a printed table, and {form} holds the full data. Leave it out.")
+    return form
 
 
 def reports(*, saves: bool = False, plots: bool = False, formats: tuple[str, ...] = ()) -> Decorator:
     """Turn a function from flags to an `Outcome` into the body of a command, with the flags for its results."""
-    choices = ["table", "csv", "excel", "json", "html", "latex", *formats]
+    choices = ["table", *_DATA_FORMATS, *PAPER_FORMATS, *formats]
     flags_for_results = together(
         click.option("--format", type=click.Choice(choices), help="By default a table, or as --output's name says."),
         click.option("-o", "--output", type=PATH, help="Write the result here instead of printing it."),
+        click.option("--digits", type=click.IntRange(0, 15), help="Decimals in a paper's table.  [default: 3]"),
+        click.option("--caption", help="Its caption."),
+        click.option("--label", help="Its label in LaTeX, as in tab:weights."),
+        click.option("--fragment", is_flag=True, help="Write LaTeX or HTML to include, not a whole document."),
         *[click.option("--save", type=PATH, help="Save the fitted model, as JSON.")] * saves,
         *[click.option("--plot", type=PATH, help="Draw the result, as PNG, PDF or SVG.")] * plots,
+        *[click.option("--width", type=click.FloatRange(2, 50), metavar="INCHES", help="The plot's width.")] * plots,
         click.option("--no-cache", is_flag=True, envvar="MAXENT_JAX_NO_CACHE", help="Keep no compiled code on disk."),
     )
 
@@ -113,6 +145,8 @@ def reports(*, saves: bool = False, plots: bool = False, formats: tuple[str, ...
             from maxent_jax.files.atomic import write_atomically
             from maxent_jax.files.models import check_model_path
 
+            if flags["format"] == "word":  # Refuse now, and not after a long fit, if the library is missing.
+                importlib.import_module("maxent_jax.display.formats.word")
             if flags.get("save"):
                 check_model_path(flags["save"])
             if flags.get("plot"):
@@ -124,13 +158,9 @@ def reports(*, saves: bool = False, plots: bool = False, formats: tuple[str, ...
             outcome = function(flags)
             if flags.get("save") and outcome.model:
                 outcome.model().save(flags["save"])
-            data = _render(outcome, flags["format"], standalone=bool(flags["output"]))
-            if flags["output"]:
-                write_atomically(flags["output"], data)
-            else:
-                click.echo(data.decode(), nl=False)
+            _write(outcome, flags)
             if flags.get("plot") and outcome.plot:
-                write_atomically(flags["plot"], image_bytes(outcome.plot(), flags["plot"]))
+                write_atomically(flags["plot"], image_bytes(outcome.plot(width=flags["width"]), flags["plot"]))
 
         return flags_for_results(run)
 

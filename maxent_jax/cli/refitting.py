@@ -1,6 +1,7 @@
 """Commands that refit a grammar many times: drop, select, bootstrap and simulate."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -44,16 +45,12 @@ def select(flags: Flags) -> Outcome:
     )
     report = found.report()
     if flags["format"] == "table":
-        report = replace(report, notes=[*report.notes, "", str(found.model.report())])
+        report = replace(report, notes=[*report.notes, "", *str(found.model.report()).split("\n")])
     return Outcome(found.scores, report, None, lambda: found.model, found.model.plot)
 
 
-def _refits(weights: Any, title: str) -> Outcome:
-    from maxent_jax.results.report import Report
-
-    spread = weights.describe(percentiles=[0.025, 0.5, 0.975]).T.drop(columns=["count", "min", "max"])
-    report = Report(f"{len(weights):,} {title}", spread.rename_axis("constraint"))
-    return Outcome(weights, report, plot=lambda: mx.plot_resamples(weights))
+def _refits(weights: Any) -> Outcome:
+    return Outcome(weights, weights.summary(), plot=partial(mx.plot_resamples, weights))
 
 
 @click.command()
@@ -65,7 +62,7 @@ def _refits(weights: Any, title: str) -> Outcome:
 def bootstrap(flags: Flags) -> Outcome:
     """Refit resamples of FILE. The table summarises them; CSV and JSON list them."""
     options = shared.fit_and_prior_options(flags)
-    return _refits(mx.bootstrap_weights(shared.read(flags), flags["number"], by=flags["by"], **options), "resamples")
+    return _refits(mx.bootstrap_weights(shared.read(flags), flags["number"], by=flags["by"], **options))
 
 
 @click.command()
@@ -91,7 +88,7 @@ def simulate(flags: Flags) -> Outcome:
     else:
         tableaux = shared.read(flags)
         predictions = mx.predict_probabilities(tableaux, mx.optimize_weights(tableaux, **options))
-    return _refits(mx.monte_carlo_weights(predictions, flags["number"], **options), "simulations")
+    return _refits(mx.monte_carlo_weights(predictions, flags["number"], **options))
 
 
 COMMANDS = (drop, select, bootstrap, simulate)

@@ -1,82 +1,81 @@
-"""A table whose cells are already text, laid out as plain text or HTML."""
+"""Tables whose cells are already text, and how they are fitted to the width of a page. Every format starts here."""
 
-import html
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from maxent_jax.display.cells import GAP
+
+PADDING = 3
+"""The room between two columns, in characters."""
+_NARROWEST_WRAPPED = 32
+_UPRIGHT_WIDTH = 2
+
+
+@dataclass(frozen=True)
+class Column:
+    """Cells that are not yet escaped. The columns of a grid have equally many."""
+
+    head: Sequence[str]
+    body: Sequence[str]
+    align: str = "l"
+    """l, c or r."""
+    is_ruled: bool = False
+    """Whether it has a vertical rule on its left, as in a tableau."""
+    is_joined: bool = False
+    """Whether it must stay beside the column before it."""
+    may_turn: bool = False
+    """Whether its first heading may be turned to read upwards, to save room."""
+    is_turned: bool = False
+    wrap: int | None = None
+    """The width at which its cells break into lines."""
+
+    @property
+    def width(self) -> int:
+        """In characters."""
+        head = [" " * _UPRIGHT_WIDTH, *self.head[1:]] if self.is_turned else self.head
+        return self.wrap or max(map(text_width, {*head, *self.body}))
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows of cells, not yet escaped. Every row has a cell for each column."""
+    """One table."""
 
-    head: Sequence[Sequence[str]]
-    body: Sequence[Sequence[str]]
-    align: str
-    """For each column: l, c or r."""
-    rules: frozenset[int] = frozenset()
-    """The columns that have a vertical rule on their left."""
+    columns: Sequence[Column]
+    stub: int = 1
+    """How many columns name the rows, and so are repeated wherever the table continues."""
+    breaks: frozenset[int] = frozenset()
+    """The rows of the body that have a rule above them."""
 
+    @property
+    def head(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.head for column in self.columns), strict=True))
 
-def grid_text(grid: Grid) -> str:
-    """Columns padded to their width on screen, where combining marks take no room."""
-    gaps = [" | " if column in grid.rules else "  " if column else "" for column in range(len(grid.align))]
-    widths, columns = [], []
-    for gap, side, cells in zip(gaps, grid.align, zip(*grid.head, *grid.body, strict=True), strict=True):
-        used = {cell: _width(cell) for cell in set(cells)}
-        widths.append(max(used.values()))
-        padded = {cell: gap + _pad(cell, widths[-1] - taken, side) for cell, taken in used.items()}
-        columns.append(map(padded.__getitem__, cells))
-    lines = ["".join(row).rstrip() for row in zip(*columns, strict=True)]
-    rule = "".join(gap.replace(" | ", "-+-") + "-" * width for gap, width in zip(gaps, widths, strict=True))
-    lines.insert(len(grid.head), rule.replace(" ", "-") if grid.rules else rule)
-    return "\n".join(lines)
+    @property
+    def body(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.body for column in self.columns), strict=True))
+
+    @property
+    def is_ruled(self) -> bool:
+        return any(column.is_ruled for column in self.columns)
 
 
-def grid_html(grid: Grid) -> str:
-    """A ``<table>`` with inline styles, since notebooks strip style sheets from output that they do not trust."""
-    sides = {"l": "left", "c": "center", "r": "right"}
-    styles = [
-        f"text-align:{sides[side]}" + (";border-left:1px solid #999" if column in grid.rules else "")
-        for column, side in enumerate(grid.align)
-    ]
+class Page(NamedTuple):
+    """Tables one under another, between a title and notes."""
 
-    def section(rows: Sequence[Sequence[str]], tag: str) -> str:
-        opening = [f'<{tag} style="{style};padding:0.2em 0.6em">' for style in styles]
-        lines = (
-            "".join(f"{start}{html.escape(cell)}</{tag}>" for start, cell in zip(opening, row, strict=True))
-            for row in rows
-        )
-        return "\n".join(f"<tr>{line}</tr>" for line in lines)
+    grids: Iterable[Grid]
+    title: str = ""
+    notes: Sequence[str] = ()
 
-    return (
-        '<table style="border-collapse:collapse;white-space:pre;margin:0 0 1em 0">\n'
-        f'<thead style="border-bottom:1px solid #999">\n{section(grid.head, "th")}\n</thead>\n'
-        f"<tbody>\n{section(grid.body, 'td')}\n</tbody>\n</table>"
-    )
+    def fitted(self, width: int | None, *, turns: bool = False) -> list[Grid]:
+        """The grids, none wider than so many characters if that can be helped. `turns` lets headings read upwards."""
+        grids = [grid for grid in self.grids if grid.columns]
+        return grids if width is None else [piece for grid in grids for piece in _fitted(grid, width, turns)]
 
 
-def page_text(grids: Iterable[Grid], *, title: str | None = None, note: str | None = None) -> str:
-    """Tables one under another, between an optional title and note."""
-    return "\n".join(filter(None, [title, "\n\n".join(map(grid_text, grids)), note]))
-
-
-def page_html(grids: Iterable[Grid], *, title: str | None = None, note: str | None = None) -> str:
-    """As `page_text`. The two classes keep MathJax 2 and 3 from reading labels such as ``$a$`` as formulas."""
-    parts = ['<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">']
-    if title:
-        parts.append(f'<p style="white-space:pre-wrap"><strong>{html.escape(title)}</strong></p>')
-    parts.extend(map(grid_html, grids))
-    if note:
-        parts.append(f"<p>{html.escape(note)}</p>")
-    return "\n".join([*parts, "</div>"])
-
-
-def html_document(fragment: str) -> str:
-    """A whole page. Without its declared encoding, a browser may garble the IPA."""
-    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>Results</title>\n{fragment}'
-
-
-def _width(cell: str) -> int:
+def text_width(cell: str) -> int:
+    """The width on screen, where combining marks take no room."""
     if cell.isascii():
         return len(cell)
     from wcwidth import wcswidth
@@ -84,6 +83,41 @@ def _width(cell: str) -> int:
     return wcswidth(cell)
 
 
-def _pad(cell: str, spare: int, side: str) -> str:
-    before = {"l": 0, "c": spare // 2, "r": spare}[side]
-    return " " * before + cell + " " * (spare - before)
+def _fitted(grid: Grid, width: int, turns: bool) -> Iterator[Grid]:
+    """First turn the headings, then break long text into lines, and last continue the table underneath."""
+    columns, widths = list(grid.columns), [column.width + PADDING for column in grid.columns]
+    if turns and sum(widths) > width:
+        columns = [replace(column, is_turned=column.may_turn) for column in columns]
+        widths = [column.width + PADDING for column in columns]
+    for at in sorted(range(len(columns)), key=lambda at: -widths[at]):
+        column, room = columns[at], max(_NARROWEST_WRAPPED, width - sum(widths) + widths[at] - PADDING)
+        if widths[at] - PADDING > room and column.align == "l":
+            words = {word for cell in set(column.body) for word in cell.split()}
+            columns[at] = replace(column, wrap=max(room, *map(text_width, {*words, *column.head})))
+            widths[at] = columns[at].width + PADDING
+    if sum(widths) <= width:
+        yield replace(grid, columns=columns)
+        return
+
+    continued = [Column([GAP, *[""] * (len(grid.head) - 1)], [""] * len(columns[0].body), is_ruled=True)]
+    continued *= grid.is_ruled  # Without it, part of a tableau would pass for the whole.
+    room = width - sum(widths[: grid.stub]) - (len(GAP) + PADDING) * grid.is_ruled
+    starts = [at for at in range(grid.stub, len(columns)) if at == grid.stub or not columns[at].is_joined]
+    blocks = {start: sum(widths[start:stop]) for start, stop in pairwise([*starts, len(columns)])}
+    cuts = _cuts(blocks, room)
+    while room > 0 and len(tighter := _cuts(blocks, room - 1)) == len(cuts):  # Even the pieces out.
+        cuts, room = tighter, room - 1
+    for start, stop in pairwise([grid.stub, *cuts, len(columns)]):
+        ending = continued if stop < len(columns) else []
+        yield replace(grid, columns=[*columns[: grid.stub], *columns[start:stop], *ending])
+
+
+def _cuts(blocks: dict[int, int], room: int) -> list[int]:
+    """The columns that start new pieces, from the width of each block that must stay together, by its first column."""
+    cuts, used = [], 0
+    for start, width in blocks.items():
+        if used and used + width > room:
+            cuts.append(start)
+            used = 0
+        used += width
+    return cuts

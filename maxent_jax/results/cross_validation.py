@@ -9,12 +9,18 @@ import pandas as pd
 
 from maxent_jax.core.priors import Prior
 from maxent_jax.core.solver.tolerance import PRECISE
+from maxent_jax.display.cells import phrase
+from maxent_jax.display.headings import parameter_setting
 from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.fits import warn_unconverged
 from maxent_jax.fitting.grid import Grid
 from maxent_jax.fitting.priors import pick
 from maxent_jax.results.best_prior import BestPrior
+from maxent_jax.results.frames import titled, weight_frame
 from maxent_jax.results.report import Report
+
+_LEFT_OUT = {"model_name": None, "folds": None}
+"""From a paper's table, since they are the same in every row."""
 
 
 @dataclass(eq=False, repr=False)
@@ -35,6 +41,12 @@ class CrossValidation(BestPrior):
     _experiment: Experiment
     _grid: Grid
 
+    def __post_init__(self) -> None:
+        self.scores = titled(self.scores, self._title(), headings=_LEFT_OUT)
+
+    def _title(self) -> str:
+        return "Scores on the test data" if self.held_out is None else f"{len(self.held_out)}-fold cross-validation"
+
     @property
     def constraints(self) -> list[str]:
         """The names along the last axis of `weights`."""
@@ -43,7 +55,7 @@ class CrossValidation(BestPrior):
     @property
     def fold_scores(self) -> pd.DataFrame:
         """The held-out log likelihood, a row a grid point and a column a fold."""
-        return pd.DataFrame(self._fold_scores).rename_axis(columns="fold")
+        return titled(pd.DataFrame(self._fold_scores).rename_axis(columns="fold"), "Held-out log likelihood by fold")
 
     @cached_property
     def _best(self) -> int:
@@ -71,9 +83,8 @@ class CrossValidation(BestPrior):
         index = None
         if len(varying) == 1 and next(iter(varying.values())).dtype != object:
             index = pd.Index(*varying.values(), name=next(iter(varying)))
-        return pd.DataFrame(np.hstack(list(fits.weights)), index, names).rename_axis(
-            getattr(index, "name", "grid point")
-        )
+        path = pd.DataFrame(np.hstack(list(fits.weights)), index, names)
+        return weight_frame(path.rename_axis(getattr(index, "name", "grid point")), "Weights under each prior")
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the fit per token against the prior, as curves or as a heat map, and return the axes."""
@@ -90,9 +101,16 @@ class CrossValidation(BestPrior):
 
     def report(self) -> Report:
         best = self.best
-        values = ", ".join(f"{name} {best[name]:.6g}" for name in self._grid.columns if np.isscalar(best[name]))
-        notes = [f"Best: row {self._best}{', ' * bool(values)}{values}; mean_ll_test {best['mean_ll_test']:.4f}."]
-        if not self.converged.all():
-            notes.append(f"{np.sum(~self.converged)} of {self.converged.size} fits did not converge.")
-        title = "Scores on the test data" if self.held_out is None else f"{len(self.held_out)}-fold cross-validation"
-        return Report(title, self.scores, notes)
+        setting = {name: best[name] for name in self._grid.columns if np.isscalar(best[name])}
+        values = "".join(f", {name} {value:.6g}" for name, value in setting.items())
+        failed = np.sum(~self.converged)
+        notes = [f"{failed} of {self.converged.size} fits did not converge."] if failed else []
+        where = parameter_setting(setting) if len(setting) == len(self._grid.columns) else f"row {self._best + 1}"
+        summary = phrase("The held-out log likelihood is highest, {}, at {}.", float(best["mean_ll_test"]), where)
+        return Report(
+            self._title(),
+            self.scores,
+            [f"Best: row {self._best}{values}; mean_ll_test {best['mean_ll_test']:.4f}.", *notes],
+            paper_notes=[summary, *["Scores are means over the folds."] * (self.held_out is not None), *notes],
+            headings=_LEFT_OUT,
+        )

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from maxent_jax.results.frames import titled
 from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report, Reported
 
@@ -23,6 +24,14 @@ class EachFit(Reported):
     """Why some data sets could not be fitted."""
     _make_models: Callable[[], dict[Any, Model]]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "weights", titled(self.weights, "Weights of each data set", as_typed=self._typed))
+        object.__setattr__(self, "scores", titled(self.scores, "Fit of each data set"))
+
+    @property
+    def _typed(self) -> list[Any]:
+        return [*self.weights.columns, *{self.weights.index.name} - {"data set"}]
+
     @cached_property
     def models(self) -> dict[Any, Model]:
         """The model of each data set that could be fitted, by its value, key or position."""
@@ -37,4 +46,4 @@ class EachFit(Reported):
     def report(self) -> Report:
         notes = [f"{key} could not be fitted. {error}" for key, error in self.errors.items()]
         title = f"Weights of {len(self.scores):,} data set{'s' * (len(self.scores) > 1)}"
-        return Report(title, pd.concat([self.weights, self.scores], axis=1), notes)
+        return Report(title, pd.concat([self.weights, self.scores], axis=1), notes, as_typed=self._typed)

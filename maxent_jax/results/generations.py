@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.results.histories import Histories
 from maxent_jax.results.report import Report
 
@@ -24,7 +25,8 @@ class Generations(Histories):
     @property
     def final_weights(self) -> pd.DataFrame:
         """The weights of the last generation, a row a chain."""
-        return pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("chain")
+        final = pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("chain")
+        return weight_frame(final, "Weights in the last generation")
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the weights across the generations, and return the axes."""

@@ -10,6 +10,7 @@ import pandas as pd
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.candidates import Candidates
 from maxent_jax.fitting.names import listed
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.results.report import Reported
 from maxent_jax.tableaux.cells import label_codes
 from maxent_jax.tableaux.columns import as_names
@@ -33,7 +34,7 @@ class Histories(Reported):
     @property
     def candidates(self) -> pd.DataFrame:
         """The labels of the rows along the last axis of `probabilities`."""
-        return self._candidates.labels
+        return weight_frame(self._candidates.labels, "Candidates")
 
     def _plot_probabilities(self, weights: np.ndarray, inputs: Any, ax: Any, **axis: Any) -> Any:
         """Plot the candidates of some inputs, or else of the first tableaux. Copies of a tableau are drawn once."""

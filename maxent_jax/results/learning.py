@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.results.histories import Histories
 from maxent_jax.results.report import Report
 
@@ -25,7 +26,8 @@ class Learning(Histories):
     @property
     def final_weights(self) -> pd.DataFrame:
         """The weights after the last step, a row a learner."""
-        return pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+        final = pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+        return weight_frame(final, "Weights after the last step")
 
     def plot(self, ax: Any = None) -> Any:
         """Plot the learning curves, from the initial weights on, and return the axes."""
@@ -45,4 +47,4 @@ class Learning(Histories):
         final = self.final_weights
         table = pd.DataFrame({"initial": self.initial_weights, "mean": final.mean(), "sd": final.std()})
         learners = f"{len(final):,} learners" if len(final) > 1 else "1 learner"
-        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table)
+        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table.rename_axis("constraint"))

@@ -33,6 +33,16 @@ def prediction_notes(table: Table, random: tuple[Offsets, ...]) -> list[str]:
     ]
 
 
+def known_offsets(table: Table, random: tuple[Offsets, ...]) -> dict[str, np.ndarray]:
+    """For each constraint that has offsets, (row,): what the row's known values add to its weight."""
+    added: dict[str, np.ndarray] = {}
+    for offsets in random:
+        place = _known_values(table, offsets)
+        for name, modes in zip(offsets.constraints, offsets.modes.T, strict=True):
+            added[name] = added.get(name, 0) + np.where(place < 0, 0, modes[place])
+    return added
+
+
 def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T]) -> T:
     """``read(labels)`` with those of the columns that the tableaux have."""
     try:
@@ -47,11 +57,10 @@ def mixed_log_probabilities(
     table: Table, weights: np.ndarray, random: tuple[Offsets, ...], temperature: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """(row,): those of each parse, and of its output. Known values use their offsets; new ones are averaged over."""
-    harmony, loadings = table.harmony(weights), []
-    for offsets in random:
-        place = _known_values(table, offsets)
-        harmony = harmony + np.where(place < 0, 0, np.sum(offsets.violations(table) * offsets.modes[place], 1))
-        loadings.append(offsets.loadings(table) * (place < 0)[:, None])
+    harmony = table.harmony(weights)
+    for name, added in known_offsets(table, random).items():
+        harmony = harmony + added * table.violations[:, table.constraints.index(name)]
+    loadings = [offsets.loadings(table) * (_known_values(table, offsets) < 0)[:, None] for offsets in random]
     log_p = average_log_probabilities(harmony / temperature, np.hstack(loadings) / temperature, table.tableau)
     if table.first_parse is None:
         return log_p, log_p

@@ -11,6 +11,9 @@ import pandas as pd
 
 from maxent_jax.core.grammars import grammar_named
 from maxent_jax.core.priors import Gaussian, Prior
+from maxent_jax.display.cells import phrase
+from maxent_jax.display.grid import Page
+from maxent_jax.display.headings import grammar_name, interval_heading, prior_words
 from maxent_jax.errors import InputError
 from maxent_jax.files.models import write_model
 from maxent_jax.fitting.mixed.fitted import Offsets
@@ -18,6 +21,7 @@ from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.provenance import SPARE_PROBES, Provenance
 from maxent_jax.fitting.sampling_error import Sampled, SamplingError
 from maxent_jax.fitting.uncertainty import NEEDS_PRIOR, Uncertainty
+from maxent_jax.results.frames import titled, weight_frame
 from maxent_jax.results.offsets import WithOffsets
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.results.saved_offsets import offsets_record
@@ -31,7 +35,7 @@ _PLAIN = ("name", "grammar", "loglik", "n", "deviance", "is_fractional", "conver
 
 @dataclass(eq=False, repr=False)
 class Model(Reported, Sampled, WithOffsets):
-    """A fitted grammar, from `optimize_weights` or `load_model`."""
+    """A fitted grammar, from `optimize_weights` or `load_model`. `to_latex` and the like export its `summary`."""
 
     name: str
     grammar: str
@@ -113,7 +117,8 @@ class Model(Reported, Sampled, WithOffsets):
         """Constraint, Mu and Sigma of a Gaussian prior. For any other, see `prior`."""
         if not isinstance(self.prior, Gaussian):
             return None
-        return pd.DataFrame({"Constraint": self.fitted_weights.index, "Mu": self.prior.mu, "Sigma": self.prior.sigma})
+        columns = {"Constraint": self.fitted_weights.index, "Mu": self.prior.mu, "Sigma": self.prior.sigma}
+        return titled(pd.DataFrame(columns), "Gaussian prior", headings={"Mu": phrase("μ"), "Sigma": phrase("σ")})
 
     @property
     def std_errors(self) -> pd.Series:
@@ -130,7 +135,8 @@ class Model(Reported, Sampled, WithOffsets):
         columns = {"weight": weights, "std_error": self.std_errors}
         columns["lower"] = np.maximum(weights - margin, self.lower)
         columns["upper"] = np.minimum(weights + margin, self.upper)
-        return pd.DataFrame(columns | {"note": self.uncertainty.notes})
+        table = pd.DataFrame(columns | {"note": self.uncertainty.notes})
+        return titled(table, self._paper_title(), headings=self._headings() | interval_heading(level))
 
     def outranking(self) -> pd.DataFrame:
         """Under Stochastic OT, the probability that each row's constraint outranks each column's in an evaluation."""
@@ -141,12 +147,28 @@ class Model(Reported, Sampled, WithOffsets):
         ranked = self.weights.drop(self._slope_names)
         values, names = ranked.to_numpy(), ranked.index
         p = np.where(np.eye(len(values)), np.nan, ndtr((values[:, None] - values) / np.sqrt(2)))
-        return pd.DataFrame(p, names, names.rename("outranks"))
+        title = "Probability that the row's constraint outranks the column's"
+        return weight_frame(pd.DataFrame(p, names, names.rename("outranks")), title)
 
     def summary(self, level: float = 0.95) -> Report:
         """The weights with standard errors and intervals, the fit, and whatever needs care in reading them."""
-        notes = [f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."]
-        notes += self._random_notes()
+        fit = f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."
+        notes = self._ridge_notes()
+        if self.is_fractional:
+            notes.append("The frequencies are fractional, but standard errors and tests take them for counts.")
+        notes += self._sampling_error.notes() + self._cautions()
+        return Report(
+            self._title(),
+            self.intervals(level),
+            [fit, *self._random_notes(), *notes],
+            paper_title=self._paper_title(),
+            paper_notes=[*self._paper_fit(f", rank {self.rank}" * (self.rank < self.k)), *notes],
+            headings=self._headings() | interval_heading(level),
+        )
+
+    def _ridge_notes(self) -> list[str]:
+        """What the data leave open, and what the prior has to do with the standard errors."""
+        notes = []
         idle = [group[0] for group in self.uncertainty.ridges if len(group) == 1]
         if idle:
             notes.append(f"These constraints never tell candidates apart in the observed tableaux: {listed(idle, 60)}.")
@@ -168,9 +190,7 @@ class Model(Reported, Sampled, WithOffsets):
             notes.append(f"The data say next to nothing about the size of {listed(vague, 60)}: the prior decides.")
         if not all(is_flat.values()):
             notes.append("Standard errors include the prior, so they describe the posterior.")
-        if self.is_fractional:
-            notes.append("The frequencies are fractional, but standard errors and tests take them for counts.")
-        return Report(self._title(), self.intervals(level), notes + self._sampling_error.notes() + self._cautions())
+        return notes
 
     def plot(self, ax: Any = None, *, level: float = 0.95) -> Any:
         """Plot the weights with their intervals, and return the axes."""
@@ -204,8 +224,30 @@ class Model(Reported, Sampled, WithOffsets):
 
     def _title(self) -> str:
         fit = f"loglik {self.loglik:.4f}, k = {self.k}, n = {self.n:.10g}"
+        return f"{self.name}: {self.grammar}, {self._priors()}; {fit}"
+
+    def _priors(self) -> str:
         copies = "" if self.indexed_prior is None else f", copies {describe_prior(self.indexed_prior)}"
-        return f"{self.name}: {self.grammar}, {describe_prior(self.prior)}{copies}; {fit}"
+        return describe_prior(self.prior) + copies
+
+    def _paper_kind(self) -> str:
+        priors = self._priors()
+        kind = "{}, {}" if priors.startswith("no prior") else "{}, prior {}"
+        return phrase(kind, grammar_name(self.grammar), prior_words(priors))
+
+    def _paper_title(self) -> str:
+        name = "" if self.name == "model" else f" of {self.name}"
+        return phrase("{}s{} ({})", self._headings()["weight"], name, self._paper_kind())
+
+    def _paper_fit(self, rank: str = "") -> list[str]:
+        values = float(self.loglik), float(self.deviance), self.k, rank, f"{self.n:,.10g}"
+        return [
+            phrase("Log likelihood {}; deviance {}; *k* = {}{}; *n* = {}.", *values),
+            *self._random_notes(for_paper=True),
+        ]
+
+    def _headings(self) -> dict[str, str]:
+        return {"weight": "Ranking value" if grammar_named(self.grammar).ranks_constraints else "Weight"}
 
     def _cautions(self) -> list[str]:
         cautions = [] if self.converged else ["The fit did not converge."]
@@ -216,7 +258,17 @@ class Model(Reported, Sampled, WithOffsets):
         return cautions
 
     def report(self) -> Report:
-        return Report(self._title(), self.weights.to_frame(), self._random_notes() + self._cautions())
+        return Report(
+            self._title(),
+            self.weights.to_frame(),
+            self._random_notes() + self._cautions(),
+            paper_title=self._paper_title(),
+            paper_notes=self._paper_fit() + self._cautions(),
+            headings=self._headings(),
+        )
+
+    def _page(self, digits: int) -> Page:
+        return self.summary()._page(digits)
 
 
 def _has_infinite_sigma(prior: Prior | None, size: int) -> np.ndarray:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.display.cells import phrase
+from maxent_jax.display.headings import interval_heading
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.names import listed
+from maxent_jax.results.frames import titled, weight_frame
 
 FEW_TOKENS = 5
 """With fewer than this for a typical value, the Laplace approximation biases deviations noticeably."""
@@ -17,7 +20,8 @@ FEW_TOKENS = 5
 
 def _frame(offsets: Offsets, numbers: np.ndarray) -> pd.DataFrame:
     index, columns = pd.Index(offsets.values, name=offsets.column), pd.Index(offsets.constraints, name="constraint")
-    return pd.DataFrame(numbers, index, columns, copy=True)
+    title = f"Offsets to the weights, by {offsets.column}"
+    return titled(pd.DataFrame(numbers, index, columns, copy=True), title, as_typed=[offsets.column, *columns])
 
 
 def _correlations(offsets: Offsets) -> np.ndarray:
@@ -46,7 +50,10 @@ class WithOffsets:
     def random_correlations(self) -> dict[str, pd.DataFrame]:
         """For each column whose offsets are `correlated`, their correlations: NaN where a deviation is 0."""
         return {
-            each.column: pd.DataFrame(_correlations(each), each.constraints, each.constraints)
+            each.column: weight_frame(
+                pd.DataFrame(_correlations(each), each.constraints, each.constraints),
+                f"Correlations of the offsets by {each.column}",
+            )
             for each in self.random
             if each.is_correlated
         }
@@ -72,9 +79,9 @@ class WithOffsets:
         index = pd.MultiIndex.from_product([chosen.values, chosen.constraints], names=[chosen.column, "constraint"])
         modes, errors = chosen.modes.ravel(), chosen.std_errors.ravel()
         margin = NormalDist().inv_cdf((1 + level) / 2) * errors
-        return pd.DataFrame(
-            {"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}, index
-        )
+        columns = {"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}
+        title = f"Offsets to the weights, by {chosen.column}"
+        return titled(pd.DataFrame(columns, index), title, headings=interval_heading(level), as_typed=[chosen.column])
 
     def plot_offsets(self, column: str | None = None, ax: Any = None, *, level: float = 0.95) -> Any:
         """Plot one column's offsets with their intervals, by default the first column's, and return the axes."""
@@ -82,18 +89,28 @@ class WithOffsets:
 
         return plot_offsets(self.offset_intervals(column, level), ax)
 
-    def _random_notes(self) -> list[str]:
-        notes = []
+    def _random_parameters(self) -> pd.Series:
+        """The deviations and correlations, under a reader's names."""
+        found = {f"SD of {name} by {column}": sigma for (column, name), sigma in self.random_sigmas.items()}
+        for column, table in self.random_correlations.items():
+            for first, second in combinations(table.index, 2):
+                found[f"Correlation of {first} and {second} by {column}"] = table.loc[first, second]
+        return pd.Series(found, dtype=float)
+
+    def _random_notes(self, *, for_paper: bool = False) -> list[str]:
+        """`for_paper` leaves the rounding to the table."""
+        notes: list[str] = []
         for each in self.random:
-            for name, sigma in zip(each.constraints, each.sigmas, strict=True):
-                size = f"{sigma:.4g}" if sigma else "0, on its bound: they differ no more than chance would make them"
-                notes.append(f"Deviation of {name} among {len(each.values):,} values of {each.column}: {size}.")
+            for name, sigma in zip(each.constraints, each.sigmas.tolist(), strict=True):
+                size = sigma if for_paper else f"{sigma:.4g}"
+                size = size if sigma else "0, on its bound: they differ no more than chance would make them"
+                among = f"{len(each.values):,} values of {each.column}"
+                notes.append(phrase("Deviation of {} among {}: {}.", name, among, size))
             for i, j in combinations(range(len(each.constraints)), 2) if each.is_correlated else ():
-                if not np.isnan(value := _correlations(each)[i, j]):
-                    size = f"{value:.3f}" + ", on its bound" * bool(abs(value) > 1 - 1e-9)
-                    notes.append(
-                        f"Correlation of {each.constraints[i]} and {each.constraints[j]} by {each.column}: {size}."
-                    )
+                if not np.isnan(value := float(_correlations(each)[i, j])):
+                    pair = f"{each.constraints[i]} and {each.constraints[j]} by {each.column}"
+                    size, bound = value if for_paper else f"{value:.3f}", ", on its bound" * (abs(value) > 1 - 1e-9)
+                    notes.append(phrase("Correlation of {}: {}{}.", pair, size, bound))
             if np.median(each.tokens) < FEW_TOKENS:
                 notes.append(
                     f"Most values of {each.column} have under {FEW_TOKENS} tokens, so the Laplace approximation may "

@@ -1,45 +1,67 @@
-"""How results show themselves at a prompt and in a notebook."""
+"""How results show themselves: at a prompt, in a notebook and in a paper."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from maxent_jax.display.tables import html_table, latex_table, text_table
+from maxent_jax.display.cells import label
+from maxent_jax.display.export import Exportable
+from maxent_jax.display.formats.html import page_html
+from maxent_jax.display.formats.text import page_text
+from maxent_jax.display.grid import Page
+from maxent_jax.display.tables import screen_grid
+from maxent_jax.results.frames import titled
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report:
-    """A title, a table and notes. ``print`` gives all of it; a prompt or a notebook cuts a long table short."""
+class Report(Exportable):
+    """A title, a table and notes.
+
+    ``print`` gives all of it, and a prompt or a notebook cuts a long table short; these use the table's own column
+    names. `to_latex`, `to_word`, `to_html`, `to_markdown` and `to_text` give it as a paper prints it.
+    """
 
     title: str
     table: pd.DataFrame
     notes: Sequence[str] = ()
+    _: KW_ONLY
+    paper_title: str | None = None
+    paper_notes: Sequence[str] | None = None
+    """What a paper prints, where `title` and `notes` speak of code. A `display.cells.phrase` can have italics."""
+    headings: Mapping[Any, str | None] = field(default_factory=dict)
+    """A paper's headings, beyond those in `display.headings`. None leaves a column out; "lower" names an interval."""
+    as_typed: Collection[Any] = ()
+    """The columns that users named, such as constraints, whose headings are never translated."""
+
+    def __post_init__(self) -> None:
+        title, notes = self.paper_title or self.title, self.notes if self.paper_notes is None else self.paper_notes
+        table = titled(self.table, title, notes, headings=self.headings, as_typed=self.as_typed)
+        object.__setattr__(self, "table", table)
 
     def __str__(self) -> str:
-        return "\n".join([text_table(self.table, title=self.title, max_rows=None, max_columns=None), *self.notes])
+        return page_text(self._screen(is_cut=False))
 
     def __repr__(self) -> str:
-        return "\n".join([text_table(self.table, title=self.title), *self.notes])
+        return page_text(self._screen(is_cut=True))
 
     def __contains__(self, text: str) -> bool:
         return text in str(self)
 
-    def to_html(self) -> str:
-        """All of it as a fragment of HTML."""
-        return html_table(self.table, title=self.title, notes=self.notes, max_rows=None, max_columns=None)
-
-    def to_latex(self, *, standalone: bool = False) -> str:
-        """The table as LaTeX, for XeLaTeX or LuaLaTeX. It needs graphicx, unless `standalone` makes it a document."""
-        return latex_table(self.table, standalone=standalone)
-
     def _repr_html_(self) -> str:
-        return html_table(self.table, title=self.title, notes=self.notes)
+        return page_html(self._screen(is_cut=True))
+
+    def _screen(self, *, is_cut: bool) -> Page:
+        grid, size = screen_grid(self.table, is_cut=is_cut)
+        return Page([grid], label(self.title), [*size, *map(label, self.notes)])
+
+    def _page(self, digits: int) -> Page:
+        return self.table._page(digits)
 
 
-class Reported:
-    """A result that shows itself as its `report`."""
+class Reported(Exportable):
+    """A result that shows itself, and is exported, as its `report`."""
 
     def report(self) -> Report:
         """The result's main table, with a title and any cautions."""
@@ -59,3 +81,6 @@ class Reported:
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
+
+    def _page(self, digits: int) -> Page:
+        return self.report()._page(digits)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from maxent_jax.display.headings import grammar_name, interval_heading
 from maxent_jax.results.report import Report, Reported
 
 
@@ -27,5 +28,10 @@ class Temperature(Reported):
         columns = {"temperature": [self.temperature, 1.0], "loglik": [self.loglik, self.untempered_loglik]}
         columns |= {"lower": [self.interval[0], math.nan], "upper": [self.interval[1], math.nan]}
         table = pd.DataFrame(columns, ["best", "untempered"])
-        title = f"{self.grammar} temperature, with a {self.level * 100:g}% interval"
-        return Report(title, table, [self.note] if self.note else [])
+        return Report(
+            f"{self.grammar} temperature, with a {self.level * 100:g}% interval",
+            table,
+            [self.note] if self.note else [],
+            paper_title=f"Temperature of the {grammar_name(self.grammar)} grammar",
+            headings=interval_heading(self.level),
+        )

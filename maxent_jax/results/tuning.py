@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from maxent_jax.core.priors import Prior
+from maxent_jax.display.cells import phrase
 from maxent_jax.fitting.experiment import Experiment
 from maxent_jax.fitting.names import listed
 from maxent_jax.results.best_prior import BestPrior
+from maxent_jax.results.frames import titled
 from maxent_jax.results.report import Report
 
 TITLES = {"cv": "cross-validation", "loo": "leave-one-out cross-validation", "evidence": "evidence"}
@@ -35,6 +37,13 @@ class Tuning(BestPrior):
     _bound_prior: Prior
     _name: str
 
+    def __post_init__(self) -> None:
+        self.parameters = titled(self.parameters, self._title())
+
+    def _title(self) -> str:
+        how = "on the test data" if self._experiment.is_test.any() else f"by {TITLES[self.criterion]}"
+        return f"{type(self.prior).__name__} prior tuned {how}"
+
     @property
     def at_edge(self) -> bool:
         """Whether some value lies on one of its limits, so that wider ones might score better."""
@@ -59,12 +68,18 @@ class Tuning(BestPrior):
         )
 
     def report(self) -> Report:
-        notes = [f"Score ({self.curve.name}): {self.score:.4f}."]
-        if self.at_edge:
-            notes.append(self._edge_note())
+        notes = []
         if len(self.parameters) > 1:
             notes.append("With several tuned values the optimum is local, and the score is optimistic.")
         if not self.converged:
             notes.append("The search did not converge.")
-        how = "on the test data" if self._experiment.is_test.any() else f"by {TITLES[self.criterion]}"
-        return Report(f"{type(self.prior).__name__} prior tuned {how}", self.parameters, notes)
+        edge = [self._edge_note()] if self.at_edge else []
+        return Report(
+            self._title(),
+            self.parameters.rename_axis("parameter"),
+            [f"Score ({self.curve.name}): {self.score:.4f}.", *edge, *notes],
+            paper_notes=[phrase("{} {}.", self._score_name(), float(self.score)), *notes],
+        )
+
+    def _score_name(self) -> str:
+        return "Log evidence" if self.criterion == "evidence" else "Held-out log likelihood"

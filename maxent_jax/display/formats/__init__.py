@@ -1,0 +1,1 @@
+"""One module a format. Each writes a `Page`, and escapes all of its text."""
