@@ -67,7 +67,10 @@ plugins:
             inherited_members: true
             line_length: 80
             members_order: alphabetical
-            filters: ["!^_"]
+            filters:
+              - "!^_"
+              - "!^(random|random_k|sketch|terms|to_record)$"  # For the library's own use.
+              - "!^to_(html|latex|markdown|text|word)$"  # Every result has these, so they are shown once, under Report.
             separate_signature: true
             show_bases: false
             show_labels: false

@@ -48,6 +48,8 @@ def entry(value: Any, show_members: bool = True) -> str:
     text = f"::: {value.__module__}.{value.__name__}\n"
     if not show_members:  # A prior's methods are the solver's business, and its arguments the user's.
         text += "    options: {members: [__init__], merge_init_into_class: true}\n"
+    if value is mx.Report:
+        text += '    options: {filters: ["!^_"]}\n'
     if inspect.isfunction(value) and "Other Parameters" in (value.__doc__ or ""):  # Added by `takes`.
         prior = " and [a prior](#giving-a-prior)" if "bias_input" in inspect.signature(value).parameters else ""
         text += f"\n`{value.__name__}` also takes the [shared options](#shared-options){prior}.\n"

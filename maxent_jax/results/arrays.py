@@ -18,6 +18,7 @@ class Arrays:
     first_parse: np.ndarray | None
     """(tableau, candidate): the position of the first parse of the same output; None without hidden structure."""
     constraints: list[str]
+    """The names along the last axis of `violations`."""
     inputs: list[str]
     """One a tableau."""
     outputs: np.ndarray

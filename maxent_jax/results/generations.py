@@ -19,6 +19,7 @@ class Generations(Histories):
     """
 
     constraints: list[str]
+    """The names along the last axis of `weights`."""
     converged: np.ndarray
     """(chain, generation)."""
 

@@ -21,6 +21,7 @@ class Learning(Histories):
     steps: np.ndarray
     """The number of each recorded step, from 1."""
     constraints: list[str]
+    """The names along the last axis of `weights`."""
     initial_weights: pd.Series
 
     @property

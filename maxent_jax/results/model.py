@@ -38,8 +38,11 @@ class Model(Reported, Sampled, WithOffsets):
     """A fitted grammar, from `optimize_weights` or `load_model`. `to_latex` and the like export its `summary`."""
 
     name: str
+    """Its name in tables and comparisons."""
     grammar: str
+    """The framework, such as "maxent" or "nhg"."""
     weights: pd.Series
+    """The weight of each constraint, by name."""
     loglik: float
     """The log likelihood, without the prior's penalty. With `random`, the offsets are integrated out."""
     n: float
@@ -49,15 +52,18 @@ class Model(Reported, Sampled, WithOffsets):
     deviance: float
     """Twice the log likelihood that a perfect fit would add."""
     converged: bool
+    """Whether the fit was shown to have reached its optimum."""
     starts: int
     """How many starting points were tried. Above 1, the optimum may be local."""
     starts_at_best: int
+    """How many starting points reached the best optimum. If few did, raise `starts`."""
     points: int | None
     prior: Prior | None
-    """With each parameter in the order of `fitted_weights`."""
+    """The prior that it was fitted under, if any, with each parameter in the order of `fitted_weights`."""
     lower: np.ndarray
+    """The least value that each weight could take."""
     upper: np.ndarray
-    """The bounds of each weight, which are equal if it was fixed."""
+    """The greatest value that each weight could take. It equals `lower` if the weight was fixed."""
     divergent: list[str]
     """The constraints whose weights have no finite optimum."""
     terms: tuple[Term, ...] = field(default=(), kw_only=True)

@@ -37,6 +37,7 @@ class Predictions(Reported, Sampled):
     """The result of `predict_probabilities`."""
 
     loglik: float
+    """The log likelihood of the observations."""
     predictions: pd.DataFrame
     """Input, Output, Freq, any reserved columns, the constraints, Predicted, Observed and Error, in the caller's order.
 

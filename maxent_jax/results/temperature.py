@@ -14,7 +14,9 @@ class Temperature(Reported):
     """The result of `fit_temperature`."""
 
     temperature: float
+    """The number to divide the weights by."""
     loglik: float
+    """The log likelihood at that temperature."""
     untempered_loglik: float
     """The log likelihood at temperature 1."""
     grammar: str

@@ -24,6 +24,7 @@ class Tuning(BestPrior):
     prior: Prior
     """The best prior. Pass it as ``prior=`` to any function that fits."""
     score: float
+    """Its score under the criterion, higher for better."""
     criterion: str
     parameters: pd.DataFrame
     """A row a tuned value: value, its limits low and high, and at_edge."""
