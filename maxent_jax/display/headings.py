@@ -56,6 +56,7 @@ HEADINGS |= {name: phrase(template) for name, template in _TEMPLATES.items()}
 BOUNDARY_NOTE = phrase("*p* (boundary) allows for the bounds on the parameters.")
 
 _PARAMETERS = {"sigma": "Prior σ", "mu": "Prior μ", "scale": "Prior scale", "mu_factor": "Factor on μ"}
+_SYMBOLS = {"sigma": "σ", "mu": "μ", "mu_factor": "factor on μ"}
 _GRAMMARS = {
     "maxent": "MaxEnt",
     "normal_maxent": "normal MaxEnt",
@@ -95,7 +96,8 @@ def prior_words(description: str) -> str:
 
 
 def _symbol(name: object) -> str:
-    return phrase({"sigma": "σ", "mu": "μ", "mu_factor": "factor on μ"}.get(str(name), "{}"), name)
+    first, space, group = str(name).partition(" ")
+    return phrase(_SYMBOLS[first] + "{}", space + group) if first in _SYMBOLS else label(name)
 
 
 def _p_value(value: float, _: int) -> str:
@@ -107,7 +109,10 @@ def significant(value: float, _: int) -> str:
     return typeset(brief_number(value))
 
 
-_MEASURES = "weight std_error offset loglik ll chi_sq temperature mean sd median initial first last lower upper Predicted Observed Error"
+_MEASURES = (
+    "weight std_error offset loglik ll chi_sq temperature mean sd median initial first last lower upper "
+    "Predicted Observed Error"
+)
 NUMBER_STYLES: dict[Any, Callable[[float, int], str]] = {
     **dict.fromkeys(_MEASURES.split(), paper_number),  # They keep their decimals even if they happen to be whole.
     **dict.fromkeys(["p_value", "p_value_boundary"], _p_value),

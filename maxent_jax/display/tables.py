@@ -16,6 +16,7 @@ MAX_ROWS = 60
 MAX_COLUMNS = 16
 _MAX_VECTOR = 48  # Characters: a per-constraint prior can hold hundreds of numbers.
 _MOST_STUB = 3
+_INTERVALS = {("lower", "upper"), ("PredictedLower", "PredictedUpper")}
 
 
 def screen_grid(frame: pd.DataFrame, *, is_cut: bool) -> tuple[Grid, list[str]]:
@@ -58,10 +59,10 @@ def paper_grid(
         made, own = column(name, values.tolist()), None if name in typed else name
         if own == "note" and len(set(made.body)) <= 1 and (not any(made.body) or made.body[0].endswith(".")):
             notes += filter(None, made.body[:1])
-        elif (previous, own) == ("lower", "upper"):
+        elif (previous, own) in _INTERVALS:
             ends = zip(columns[-1].body, made.body, strict=True)
             cells = [phrase("[{}, {}]", low, high) if low or high else "" for low, high in ends]
-            columns[-1] = Column([headings.get("lower") or "Interval"], cells, "r")
+            columns[-1] = Column([headings.get(previous) or "Interval"], cells, "r")
         else:
             columns.append(made)
         previous = own

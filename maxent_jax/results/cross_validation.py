@@ -86,23 +86,24 @@ class CrossValidation(BestPrior):
         path = pd.DataFrame(np.hstack(list(fits.weights)), index, names)
         return weight_frame(path.rename_axis(getattr(index, "name", "grid point")), "Weights under each prior")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot the fit per token against the prior, as curves or as a heat map, and return the axes."""
         from maxent_jax.display.plots import plot_scores
 
         test, training = self._tokens
-        return plot_scores(self.scores, list(self._grid.columns), test, training or np.nan, ax)
+        return plot_scores(self.scores, list(self._grid.columns), test, training or np.nan, ax, width=width)
 
-    def plot_path(self, ax: Any = None) -> Any:
+    def plot_path(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot `path`, and return the axes."""
         from maxent_jax.display.plots import plot_path
 
-        return plot_path(self.path, ax)
+        return plot_path(self.path, ax, width=width)
 
     def report(self) -> Report:
         best = self.best
         setting = {name: best[name] for name in self._grid.columns if np.isscalar(best[name])}
         values = "".join(f", {name} {value:.6g}" for name, value in setting.items())
+        found = f"Best: row {self._best}{values}; mean_ll_test {best['mean_ll_test']:.4f}."
         failed = np.sum(~self.converged)
         notes = [f"{failed} of {self.converged.size} fits did not converge."] if failed else []
         where = parameter_setting(setting) if len(setting) == len(self._grid.columns) else f"row {self._best + 1}"
@@ -110,7 +111,8 @@ class CrossValidation(BestPrior):
         return Report(
             self._title(),
             self.scores,
-            [f"Best: row {self._best}{values}; mean_ll_test {best['mean_ll_test']:.4f}.", *notes],
-            paper_notes=[summary, *["Scores are means over the folds."] * (self.held_out is not None), *notes],
+            [found, *notes],
+            paper_notes=[summary, *["Scores are means over the folds."] * (self.held_out is not None)],
+            screen_only=[found],
             headings=_LEFT_OUT,
         )

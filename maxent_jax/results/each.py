@@ -37,11 +37,11 @@ class EachFit(Reported):
         """The model of each data set that could be fitted, by its value, key or position."""
         return self._make_models()
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot the spread of each weight over the data sets, and return the axes."""
         from maxent_jax.display.plots import plot_resamples
 
-        return plot_resamples(self.weights.dropna(how="all"), ax)
+        return plot_resamples(self.weights.dropna(how="all"), ax, width=width, rows="fits")
 
     def report(self) -> Report:
         notes = [f"{key} could not be fitted. {error}" for key, error in self.errors.items()]

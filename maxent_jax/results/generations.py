@@ -28,15 +28,15 @@ class Generations(Histories):
         final = pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("chain")
         return weight_frame(final, "Weights in the last generation")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot the weights across the generations, and return the axes."""
         from maxent_jax.display.plots import plot_learning
 
-        return plot_learning(self.weights, self.constraints, ax, **self._axis())
+        return plot_learning(self.weights, self.constraints, ax, width=width, **self._axis())
 
-    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None) -> Any:
+    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None, width: float | None = None) -> Any:
         """Plot the probabilities of the candidates of `inputs`, by default the first few, and return the axes."""
-        return self._plot_probabilities(self.weights, inputs, ax, **self._axis())
+        return self._plot_probabilities(self.weights, inputs, ax, width=width, **self._axis())
 
     def _axis(self) -> dict[str, Any]:
         return {"steps": 1 + np.arange(self.weights.shape[1]), "time": "Generation", "runs": "chains"}

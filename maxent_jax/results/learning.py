@@ -29,15 +29,15 @@ class Learning(Histories):
         final = pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
         return weight_frame(final, "Weights after the last step")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot the learning curves, from the initial weights on, and return the axes."""
         from maxent_jax.display.plots import plot_learning
 
-        return plot_learning(self._from_start(), self.constraints, ax, steps=np.r_[0, self.steps])
+        return plot_learning(self._from_start(), self.constraints, ax, width=width, steps=np.r_[0, self.steps])
 
-    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None) -> Any:
+    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None, width: float | None = None) -> Any:
         """Plot the probabilities of the candidates of `inputs`, by default the first few, and return the axes."""
-        return self._plot_probabilities(self._from_start(), inputs, ax, steps=np.r_[0, self.steps])
+        return self._plot_probabilities(self._from_start(), inputs, ax, width=width, steps=np.r_[0, self.steps])
 
     def _from_start(self) -> np.ndarray:
         first = np.broadcast_to(self.initial_weights.to_numpy(), self.weights[:, :1].shape)

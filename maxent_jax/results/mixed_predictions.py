@@ -15,7 +15,7 @@ from maxent_jax.tableaux.terms import label_text, levels
 T = TypeVar("T")
 
 
-def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
+def known_values(table: Table, offsets: Offsets) -> np.ndarray:
     """(row,): the place of each row's value among the fitted ones; -1 if it is new, or the table lacks the column."""
     if offsets.column not in table.extras:
         return np.full(len(table.tableau), -1)
@@ -25,7 +25,7 @@ def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
 
 def prediction_notes(table: Table, random: tuple[Offsets, ...]) -> list[str]:
     """Say where offsets were averaged over, so that a misspelt speaker shows."""
-    counts = {each.column: len(np.unique(table.tableau[_known_values(table, each) < 0])) for each in random}
+    counts = {each.column: len(np.unique(table.tableau[known_values(table, each) < 0])) for each in random}
     return [
         f"In {count:,} of {table.tableau.max() + 1:,} tableaux {column} is new or not given, and is averaged over."
         for column, count in counts.items()
@@ -37,7 +37,7 @@ def known_offsets(table: Table, random: tuple[Offsets, ...]) -> dict[str, np.nda
     """For each constraint that has offsets, (row,): what the row's known values add to its weight."""
     added: dict[str, np.ndarray] = {}
     for offsets in random:
-        place = _known_values(table, offsets)
+        place = known_values(table, offsets)
         for name, modes in zip(offsets.constraints, offsets.modes.T, strict=True):
             added[name] = added.get(name, 0) + np.where(place < 0, 0, modes[place])
     return added
@@ -60,7 +60,7 @@ def mixed_log_probabilities(
     harmony = table.harmony(weights)
     for name, added in known_offsets(table, random).items():
         harmony = harmony + added * table.violations[:, table.constraints.index(name)]
-    loadings = [offsets.loadings(table) * (_known_values(table, offsets) < 0)[:, None] for offsets in random]
+    loadings = [offsets.loadings(table) * (known_values(table, offsets) < 0)[:, None] for offsets in random]
     log_p = average_log_probabilities(harmony / temperature, np.hstack(loadings) / temperature, table.tableau)
     if table.first_parse is None:
         return log_p, log_p

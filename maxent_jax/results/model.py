@@ -153,16 +153,17 @@ class Model(Reported, Sampled, WithOffsets):
     def summary(self, level: float = 0.95) -> Report:
         """The weights with standard errors and intervals, the fit, and whatever needs care in reading them."""
         fit = f"Deviance {self.deviance:.4f}; rank {self.rank} of k = {self.k}; {level * 100:g}% intervals."
-        notes = self._ridge_notes()
+        random, notes = self._random_notes(), self._ridge_notes()
         if self.is_fractional:
             notes.append("The frequencies are fractional, but standard errors and tests take them for counts.")
         notes += self._sampling_error.notes() + self._cautions()
         return Report(
             self._title(),
             self.intervals(level),
-            [fit, *self._random_notes(), *notes],
+            [fit, *random, *notes],
             paper_title=self._paper_title(),
-            paper_notes=[*self._paper_fit(f", rank {self.rank}" * (self.rank < self.k)), *notes],
+            paper_notes=self._paper_fit(f", rank {self.rank}" * (self.rank < self.k)),
+            screen_only=[fit, *random],
             headings=self._headings() | interval_heading(level),
         )
 
@@ -192,11 +193,12 @@ class Model(Reported, Sampled, WithOffsets):
             notes.append("Standard errors include the prior, so they describe the posterior.")
         return notes
 
-    def plot(self, ax: Any = None, *, level: float = 0.95) -> Any:
-        """Plot the weights with their intervals, and return the axes."""
+    def plot(self, ax: Any = None, *, level: float = 0.95, width: float | None = None) -> Any:
+        """Plot the weights with their intervals, and return the axes. `width` is that of a new figure, in inches."""
         from maxent_jax.display.plots import plot_weights
 
-        return plot_weights(self.intervals(level), ax)
+        quantity = f"{self._headings()['weight']} ({level * 100:g}% interval)"
+        return plot_weights(self.intervals(level), ax, quantity=quantity, width=width)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load_model` reads back. A failed write leaves an existing file whole."""
@@ -263,7 +265,8 @@ class Model(Reported, Sampled, WithOffsets):
             self.weights.to_frame(),
             self._random_notes() + self._cautions(),
             paper_title=self._paper_title(),
-            paper_notes=self._paper_fit() + self._cautions(),
+            paper_notes=self._paper_fit(),
+            screen_only=self._random_notes(),
             headings=self._headings(),
         )
 

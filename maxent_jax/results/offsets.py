@@ -83,11 +83,13 @@ class WithOffsets:
         title = f"Offsets to the weights, by {chosen.column}"
         return titled(pd.DataFrame(columns, index), title, headings=interval_heading(level), as_typed=[chosen.column])
 
-    def plot_offsets(self, column: str | None = None, ax: Any = None, *, level: float = 0.95) -> Any:
+    def plot_offsets(
+        self, column: str | None = None, ax: Any = None, *, level: float = 0.95, width: float | None = None
+    ) -> Any:
         """Plot one column's offsets with their intervals, by default the first column's, and return the axes."""
         from maxent_jax.display.plots.offsets import plot_offsets
 
-        return plot_offsets(self.offset_intervals(column, level), ax)
+        return plot_offsets(self.offset_intervals(column, level), ax, width=width)
 
     def _random_parameters(self) -> pd.Series:
         """The deviations and correlations, under a reader's names."""

@@ -244,6 +244,6 @@ class Predictions(Reported, Sampled):
             self.predictions,
             notes,
             paper_title=about.title,
-            paper_notes=[*about.notes, *notes],
+            paper_notes=about.notes,
             as_typed=about.as_typed,
         )

@@ -28,16 +28,21 @@ class Report(Exportable):
     notes: Sequence[str] = ()
     _: KW_ONLY
     paper_title: str | None = None
-    paper_notes: Sequence[str] | None = None
-    """What a paper prints, where `title` and `notes` speak of code. A `display.cells.phrase` can have italics."""
+    """What a paper prints, if `title` speaks of code. A `display.cells.phrase` can have italics and symbols."""
+    paper_notes: Sequence[str] = ()
+    """Notes that only a paper has. They come first."""
+    screen_only: Collection[str] = ()
+    """Those of `notes` that a paper leaves out."""
     headings: Mapping[Any, str | None] = field(default_factory=dict)
     """A paper's headings, beyond those in `display.headings`. None leaves a column out; "lower" names an interval."""
     as_typed: Collection[Any] = ()
     """The columns that users named, such as constraints, whose headings are never translated."""
 
     def __post_init__(self) -> None:
-        title, notes = self.paper_title or self.title, self.notes if self.paper_notes is None else self.paper_notes
-        table = titled(self.table, title, notes, headings=self.headings, as_typed=self.as_typed)
+        notes = [*self.paper_notes, *(note for note in self.notes if note not in self.screen_only)]
+        table = titled(
+            self.table, self.paper_title or self.title, notes, headings=self.headings, as_typed=self.as_typed
+        )
         object.__setattr__(self, "table", table)
 
     def __str__(self) -> str:

@@ -52,12 +52,12 @@ class Tuning(BestPrior):
     def _choice(self) -> tuple[Prior, str]:
         return self._bound_prior, self._name
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot `curve` with the best point marked, and return the axes."""
         from maxent_jax.display.plots import plot_tuning
 
         best = self.parameters["value"].iloc[0] if len(self.parameters) == 1 else self.curve.index[-1]
-        return plot_tuning(self.curve, best, self.score, ax)
+        return plot_tuning(self.curve.rename(self._score_name()), best, self.score, ax, width=width)
 
     def _edge_note(self) -> str:
         edges = self.parameters.loc[self.parameters["at_edge"], "value"]
@@ -73,12 +73,13 @@ class Tuning(BestPrior):
             notes.append("With several tuned values the optimum is local, and the score is optimistic.")
         if not self.converged:
             notes.append("The search did not converge.")
-        edge = [self._edge_note()] if self.at_edge else []
+        found = [f"Score ({self.curve.name}): {self.score:.4f}.", *([self._edge_note()] if self.at_edge else [])]
         return Report(
             self._title(),
             self.parameters.rename_axis("parameter"),
-            [f"Score ({self.curve.name}): {self.score:.4f}.", *edge, *notes],
-            paper_notes=[phrase("{} {}.", self._score_name(), float(self.score)), *notes],
+            found + notes,
+            paper_notes=[phrase("{} {}.", self._score_name(), float(self.score))],
+            screen_only=found,
         )
 
     def _score_name(self) -> str:

@@ -15,6 +15,7 @@ from maxent_jax.display.plots.style import (
     PALETTE,
     as_typed,
     height_in_points,
+    is_narrow,
     new_axes,
     parameter_axis,
     short_name,
@@ -25,17 +26,17 @@ _NAME_POINTS = 13  # The height that a name needs.
 _MOST_POINTS = 1000  # Along one line: more than a printed figure can resolve.
 
 
-def plot_path(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def plot_path(weights: pd.DataFrame, ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """Plot each weight against a parameter of the prior. Of more than 12, only the largest are named.
 
     Parameters
     ----------
     weights
         A column a constraint, indexed by the parameter in any order. The index's name labels the axis.
-    ax
-        Where to draw; by default, a new figure.
+    ax, width
+        Where to draw; by default, a new figure of this width in inches.
     """
-    ax = new_axes(ax, width=7.0)
+    ax = new_axes(ax, width)
     x = parameter_axis(ax, "x", weights.index.name, weights.index.to_numpy(float))
     points = np.argsort(x, kind="stable")[_thinned(len(x))]
     _named_lines(ax, x[points], weights.iloc[points].to_numpy(float), list(weights.columns))
@@ -52,6 +53,7 @@ def plot_learning(
     quantity: str = "Weight",
     time: str = "Step",
     runs: str = "learners",
+    width: float | None = None,
 ) -> Axes:
     """Plot learning curves: the mean weight over learners, in a band that holds the middle 90% of them.
 
@@ -63,14 +65,14 @@ def plot_learning(
         An array (learner, step, constraint).
     constraints
         The constraints' names.
-    ax
-        Where to draw; by default, a new figure.
+    ax, width
+        Where to draw; by default, a new figure of this width in inches.
     steps
         The step at which each set of weights was recorded; by default 0, 1, 2 and so on.
     quantity, time, runs
         What the axes call the values, the steps and the learners.
     """
-    ax = new_axes(ax, width=7.0)
+    ax = new_axes(ax, width)
     history = np.asarray(weights)
     points = _thinned(history.shape[1])
     x, history = points if steps is None else np.asarray(steps)[points], history[:, points]
@@ -82,7 +84,8 @@ def plot_learning(
     _named_lines(ax, x, history.mean(axis=0), constraints, band if several else None)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set_xlabel(time)
-    ax.set_ylabel(f"{quantity} (mean and 90% of {len(history):,} {runs})" if several else quantity)
+    gap = "\n" if is_narrow(ax) else " "
+    ax.set_ylabel(f"{quantity}{gap}(mean and 90% of {len(history):,} {runs})" if several else quantity)
     return ax
 
 
@@ -118,7 +121,7 @@ def _named_lines(
     heights = _spread((np.nan_to_num(weights[-1, named]) - bottom) / (top - bottom), gap)
     for column, colour, height in zip(named, colours, heights, strict=True):
         ax.annotate(
-            short_name(names[column]), (x[-1], weights[-1, column]), (1.05, height), textcoords="axes fraction",
+            short_name(names[column], ax), (x[-1], weights[-1, column]), (1.05, height), textcoords="axes fraction",
             va="center", fontsize="small",
             arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.6, "relpos": (0, 0.5), "shrinkB": 1},
             **as_typed(),

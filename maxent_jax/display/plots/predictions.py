@@ -1,56 +1,191 @@
 """Observed against predicted probabilities."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
+from matplotlib.transforms import Bbox
 
-from maxent_jax.display.plots.style import BLUE, GREY, MANY_MARKS, new_axes
+from maxent_jax.display.cells import brief_number, label
+from maxent_jax.display.plots.style import (
+    BLUE,
+    GREY,
+    MANY_MARKS,
+    MARKERS,
+    NARROW,
+    PALETTE,
+    SMALL,
+    as_typed,
+    figure_width,
+    fit_colour_bar,
+    is_narrow,
+    new_axes,
+    short_name,
+)
 from maxent_jax.errors import InputError
 
+_LEAST_AREA = 5.0  # Square points: a smaller mark is lost in print.
+_MOST_GROUPS = 24
+_MOST_NAMES, _MOST_TRIED = 30, 150
+_PLACES = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)]
 
-def plot_predictions(predictions: pd.DataFrame, totals: ArrayLike, ax: Axes | None = None) -> Axes:
-    """Plot each candidate's observed probability against its predicted one. A perfect fit lies on the diagonal.
+_Key = tuple[Line2D, str]
+
+
+def plot_predictions(
+    points: pd.DataFrame,
+    r_squared: float,
+    ax: Axes | None = None,
+    *,
+    colour: str | None = None,
+    names: str | None = None,
+    width: float | None = None,
+) -> Axes:
+    """Plot observed probabilities against predicted ones. A perfect fit lies on the diagonal.
 
     Parameters
     ----------
-    predictions
-        Has the columns Predicted and Observed. Candidates whose Observed is NaN are left out.
-    totals
-        For each row, the tokens of its tableau. A point's area grows with their logarithm.
-    ax
-        Where to draw; by default, a new figure.
+    points
+        Has the columns Predicted, Observed and tokens. A point's area is in proportion to its tokens, if it can be seen.
+    r_squared
+        To print in the corner, unless it is NaN.
+    ax, width
+        Where to draw; by default, a new figure of this width in inches.
+    colour, names
+        The columns that colour the points, and name them.
     """
-    predicted, observed = (predictions[name].to_numpy(float) for name in ("Predicted", "Observed"))
-    tokens = np.asarray(totals, float)
-    shown = np.flatnonzero(np.isfinite(observed) & (tokens > 0))
-    if not len(shown):
-        raise InputError("No tableau has observations to plot against the predictions. Give some frequencies above 0.")
-    shown = shown[np.argsort(-tokens[shown], kind="stable")]  # Small points go on top of large ones.
-    predicted, observed, tokens = predicted[shown], observed[shown], tokens[shown]
+    shades = None if colour is None else _as_scale(points[colour])
+    points = points.assign(tokens=points["tokens"].astype(float))
+    groups = _groups(points, colour if shades is None else None)
+    is_given, inches = ax is not None, figure_width(width)
+    is_below = not is_given and inches < NARROW  # In a journal's column there is no room for a legend at the side.
+    per_row = 1 if len(groups) == 1 else int(np.clip(11 * inches / (5 + max(map(len, groups))), 1, 4))
+    rows = 1 + (len(groups) > 1) * (1.5 + -(-len(groups) // per_row))
+    ax = new_axes(ax, width, inches * (1 if shades is None else 0.8) + 0.19 * rows if is_below else 0.72 * inches)
 
-    ax = new_axes(ax, 5.6, 4.6)
-    crowding = max(1.0, len(shown) / 200)
-    largest = max(12.0, 110 / crowding**0.4)
+    crowding, most = max(1.0, len(points) / 100), points["tokens"].max()
+    largest = (260 if points["tokens"].min() < most / 3 else 50) / crowding**0.4 * (0.6 if is_narrow(ax) else 1)
 
-    def area(count: np.ndarray) -> np.ndarray:
-        return largest * np.maximum(np.log1p(count) / np.log1p(tokens[0]), 0.05)
+    def area(tokens: Any) -> np.ndarray:
+        return np.maximum(largest * np.asarray(tokens) / most, _LEAST_AREA / crowding**0.15)
 
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--", zorder=3)
-    ax.scatter(
-        predicted, observed, s=area(tokens), color=BLUE, alpha=max(0.08, 0.6 / crowding**0.35),
-        linewidths=0.6 if crowding < 5 else 0, rasterized=len(shown) > MANY_MARKS,
-    )  # fmt: skip
-    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), aspect="equal")
-    ax.set(xlabel="Predicted probability", ylabel="Observed probability")
-
-    if tokens[0] > tokens[-1]:
-        examples = np.unique([float(f"{count:.1g}") for count in np.geomspace(tokens[-1], tokens[0], 3)])
-        keys = [Line2D([], [], ls="", marker="o", ms=size**0.5, color=BLUE, alpha=0.6) for size in area(examples)]
-        names = [f"{count:,.0f}" if count >= 1 else f"{count:g}" for count in examples]
-        ax.legend(
-            keys, names, title="Tokens in\nthe tableau", loc="upper left", bbox_to_anchor=(1, 1), frameon=False,
-            fontsize="small", title_fontsize="small", labelspacing=0.9,
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--", zorder=3 if crowding > 5 else 0.5)
+    alpha, keys = max(0.08, 0.7 / crowding**0.3), []
+    for at, (name, members) in enumerate(groups.items()):
+        members = members[np.argsort(-points["tokens"].to_numpy()[members], kind="stable")]  # Small points go on top.
+        own, ink, marker = points.iloc[members], PALETTE[at % len(PALETTE)], MARKERS[at % len(MARKERS)]
+        face = "none" if at % 2 else ink  # In grey, filled against hollow is the plainest contrast.
+        paint: dict[str, Any] = {"facecolors": face, "edgecolors": ink if at % 2 else "white"}
+        marks = ax.scatter(
+            own["Predicted"], own["Observed"], area(own["tokens"]), marker=marker, alpha=min(1, alpha * (1 + at % 2)),
+            linewidths=0.8 if at % 2 else 0.3 * (crowding < 5), rasterized=len(points) > MANY_MARKS,
+            **(paint if shades is None else {"c": shades[members], "cmap": "viridis", "edgecolors": GREY}),
         )  # fmt: skip
+        keys.append((Line2D([], [], linestyle="", marker=marker, ms=5, color=ink, markerfacecolor=face), name))
+    ticks = np.linspace(0, 1, 6)
+    ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), aspect="equal", xticks=ticks, yticks=ticks)
+    ax.set(xlabel="Predicted probability", ylabel="Observed probability")
+    if not np.isnan(r_squared):
+        ax.set_title(f"$r^2$ = {r_squared:.3f}", loc="left", fontsize=ax.xaxis.label.get_fontsize(), parse_math=True)
+
+    sections = {"Tokens": _size_keys(points["tokens"], area, BLUE if colour is None else GREY)}
+    if shades is not None:
+        bar = ax.figure.colorbar(marks, ax=ax, label=label(colour), shrink=0.7)
+        bar.solids.set_alpha(1)  # type: ignore[union-attr]
+        fit_colour_bar(bar, ax)
+    elif colour is not None:
+        sections = {f"{label(colour)} ": keys} | sections
+    _legends(ax, {title: keys for title, keys in sections.items() if keys}, is_below or shades is not None, per_row)
+    if names is not None:
+        _name_points(ax, points, points[names].tolist(), np.sqrt(area(points["tokens"])) / 2)
     return ax
+
+
+def _as_scale(values: pd.Series) -> np.ndarray | None:
+    """Many different numbers are shades along a scale. A file's labels are text, even if they spell numbers."""
+    numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
+    return numbers if np.isfinite(numbers).all() and len(set(numbers)) > len(PALETTE) else None
+
+
+def _groups(points: pd.DataFrame, colour: str | None) -> dict[str, np.ndarray]:
+    """The positions of the points that have each value."""
+    if colour is None:
+        return {"": np.arange(len(points))}
+    codes, values = pd.factorize(points[colour], use_na_sentinel=False)
+    if len(values) > _MOST_GROUPS:
+        raise InputError(
+            f"{colour} has {len(values):,} values, and no reader could tell more than {_MOST_GROUPS} colours apart. "
+            "Colour by another column, or name the points with this one."
+        )
+    return {_text(value) or "(blank)": np.flatnonzero(codes == at) for at, value in enumerate(values)}
+
+
+def _text(value: object) -> str:
+    return "" if pd.isna(value) else brief_number(value) if isinstance(value, float) else label(value)
+
+
+def _size_keys(tokens: pd.Series, area: Callable[[Any], np.ndarray], ink: str) -> list[_Key]:
+    """Up to three round numbers of tokens, in the range where size shows them."""
+    if tokens.min() == tokens.max():
+        return []
+    counts = np.geomspace(max(tokens.min(), tokens.max() / 40), tokens.max(), 3)
+    steps = 10 ** np.floor(np.log10(counts))
+    counts = np.unique(np.round(counts / steps) * steps)
+    return [
+        (Line2D([], [], ls="", marker="o", ms=size**0.5, color=ink, alpha=0.7, mew=0), f"{count:,.10g}")
+        for count, size in zip(counts, area(counts), strict=True)
+    ]
+
+
+def _legends(ax: Axes, sections: dict[str, list[_Key]], is_below: bool, per_row: int) -> None:
+    """Legends one under another, outside the axes, where they can hide no data."""
+    from matplotlib.transforms import offset_copy
+
+    drop = 3.4 * float(ax.xaxis.label.get_fontsize()) if is_below else 0.0  # In points: past the ticks and the label.
+    for title, keys in sections.items():
+        if (previous := ax.get_legend()) is not None:  # Axes hold one legend, and any others as plain artists.
+            ax.add_artist(previous).set_clip_on(False)
+            drop += previous.get_window_extent().height * 72 / ax.figure.dpi
+        handles, texts = [key for key, _ in keys], [short_name(text, ax) for _, text in keys]
+        is_inline = is_below and title == "Tokens"
+        if is_inline:
+            texts[-1] += " tokens"
+        legend = ax.legend(
+            handles, texts, title=None if is_inline else title, loc="upper center" if is_below else "upper left",
+            bbox_to_anchor=(0.5, 0) if is_below else (1, 1), frameon=False, fontsize=SMALL, title_fontsize=SMALL,
+            bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-drop, units="points"), borderaxespad=0.1,
+            ncols=(3 if is_inline else per_row) if is_below else 1 + len(keys) // 13, handletextpad=0.4,
+            labelspacing=1.0 if title == "Tokens" else 0.4, columnspacing=0.8, alignment="left",
+        )  # fmt: skip
+        for text in [*legend.get_texts(), legend.get_title()]:
+            text.set(**as_typed())
+
+
+def _name_points(ax: Axes, points: pd.DataFrame, names: list, radii: np.ndarray) -> None:
+    """Name the points that stray furthest, in standard errors, each in a free place beside it if there is one."""
+    ax.figure.figure.draw_without_rendering()  # The layout must be settled before anything can be measured.
+    predicted, observed, tokens = (points[name].to_numpy(float) for name in ("Predicted", "Observed", "tokens"))
+    misfit = tokens * (observed - predicted) ** 2 / np.maximum(predicted * (1 - predicted), 1e-9)
+    centres, pixels = ax.transData.transform(np.c_[predicted, observed]), radii[:, None] * ax.figure.dpi / 72
+    taken: list[Bbox] = []
+    for at in np.argsort(-misfit, kind="stable")[:_MOST_TRIED].tolist():
+        name = ax.annotate(
+            short_name(_text(names[at]), ax), (predicted[at], observed[at]), (0, 0), textcoords="offset points",
+            fontsize=SMALL - is_narrow(ax), in_layout=False, **as_typed(),
+        )  # fmt: skip
+        for x, y in _PLACES:
+            name.set_position(tuple((radii[at] + 1.5) * np.array([x, y]) / np.hypot(x, y)))
+            name.set(ha=("right", "center", "left")[x + 1], va=("top", "center", "bottom")[y + 1])
+            box = name.get_window_extent()
+            is_covered = ((centres + 0.7 * pixels > box.min) & (centres - 0.7 * pixels < box.max)).all(axis=1)
+            is_inside = (box.min >= ax.bbox.min).all() and (box.max <= ax.bbox.max).all()
+            if is_inside and not is_covered.any() and not box.count_overlaps(taken):
+                taken.append(box.padded(1))
+                break
+        else:
+            name.remove()
+        if len(taken) == _MOST_NAMES:
+            break

@@ -9,12 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
-from maxent_jax.display.cells import brief_number, is_number, label
+from maxent_jax.display.cells import brief_number, is_number, label, typeset
+from maxent_jax.display.headings import parameter_setting
 from maxent_jax.display.plots.style import (
     BLUE,
     MANY_MARKS,
     RED,
     as_typed,
+    fit_colour_bar,
     is_narrow,
     legend_above,
     new_axes,
@@ -34,7 +36,13 @@ _STAR: dict[str, Any] = {
 
 
 def plot_scores(
-    scores: pd.DataFrame, parameters: Sequence[str], test_tokens: float, training_tokens: float, ax: Axes | None = None
+    scores: pd.DataFrame,
+    parameters: Sequence[str],
+    test_tokens: float,
+    training_tokens: float,
+    ax: Axes | None = None,
+    *,
+    width: float | None = None,
 ) -> Axes:
     """Plot cross-validated fit per token, with the best grid point marked.
 
@@ -49,10 +57,10 @@ def plot_scores(
         The columns that hold the prior's parameters. A cell is a number, or a tuple with one for each constraint.
     test_tokens, training_tokens
         The mean tokens in a fold's held-out and training data.
-    ax
-        Where to draw; by default, a new figure.
+    ax, width
+        Where to draw; by default, a new figure of this width in inches.
     """
-    ax = new_axes(ax)
+    ax = new_axes(ax, width)
     narrow = is_narrow(ax)
     held_out = scores["mean_ll_test"].to_numpy(float) / test_tokens
     training = scores["mean_ll_training"].to_numpy(float) / training_tokens
@@ -60,12 +68,11 @@ def plot_scores(
     error = float(scores["se_ll_test"].iloc[best]) / test_tokens
 
     varying = _varying(scores, parameters, held_out)
-    setting = ", ".join(f"{label(name)} = {brief_number(values[best])}" for name, values in varying.items())
+    setting = parameter_setting({name: values[best] for name, values in varying.items()})
     if len(varying) == 2 and _fills_grid(*varying.values()):
         x, y = _heat_map(ax, varying, held_out)
         spread = f" ± {error:.2g}" if np.isfinite(error) else ""
-        name = f"Best: {held_out[best]:.4g}{spread} at {setting}"
-        name = name.replace(" at ", " at\n").replace(", ", ",\n") if narrow else name
+        name = f"Best: {typeset(f'{held_out[best]:.4g}')}{spread}" + ("\n" if narrow else " ") + f"at {setting}"
         ax.plot(x[best], y[best], label=name, clip_on=False, **_STAR)
         legend_above(ax, 1)
         return ax
@@ -73,8 +80,8 @@ def plot_scores(
     if len(varying) == 1:
         x = parameter_axis(ax, "x", *next(iter(varying.items())))
     else:
-        x, setting = np.arange(len(scores)), f"point {best}"
-        ax.set_xlabel("Grid point (row of scores)")
+        x, setting = np.arange(len(scores)), f"row {best}"
+        ax.set_xlabel("Prior (row of the scores)")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     joined = len(varying) == 1
     _curve(ax, x, training, joined, label="Training", color=BLUE, marker="^", linestyle="--")
@@ -86,7 +93,9 @@ def plot_scores(
     return ax
 
 
-def plot_tuning(curve: pd.Series, best_x: float, best_score: float, ax: Axes | None = None) -> Axes:
+def plot_tuning(
+    curve: pd.Series, best_x: float, best_score: float, ax: Axes | None = None, *, width: float | None = None
+) -> Axes:
     """Plot a criterion against a prior's parameter, with the chosen value marked.
 
     Parameters
@@ -95,14 +104,15 @@ def plot_tuning(curve: pd.Series, best_x: float, best_score: float, ax: Axes | N
         Scores, higher for better, indexed by the parameter. Its name and its index's name label the axes.
     best_x, best_score
         The chosen value and its score, which need not be among the curve's points.
-    ax
-        Where to draw; by default, a new figure.
+    ax, width
+        Where to draw; by default, a new figure of this width in inches.
     """
-    ax = new_axes(ax)
+    ax = new_axes(ax, width)
     x = parameter_axis(ax, "x", curve.index.name, np.append(curve.index.to_numpy(float), best_x))
     _curve(ax, x[:-1], curve.to_numpy(float), True, color=RED, marker="o", linestyle="-")
-    name = "" if curve.index.name is None else f"{label(curve.index.name)} = "
-    ax.plot(x[-1], best_score, label=f"Best: {name}{brief_number(best_x)}", **_STAR)
+    if curve.index.name == "step":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.plot(x[-1], best_score, label=f"Best: {parameter_setting({curve.index.name or 'x': best_x})}", **_STAR)
     ax.set_ylabel("Score" if curve.name is None else label(curve.name), **as_typed())
     ax.ticklabel_format(axis="y", useOffset=False)
     legend_above(ax, 1)
@@ -156,6 +166,7 @@ def _heat_map(ax: Axes, varying: dict[str, np.ndarray], held_out: np.ndarray) ->
     mesh = ax.pcolormesh(_edges(ax.xaxis, xs), _edges(ax.yaxis, ys), cells, cmap="viridis", vmin=floor, rasterized=True)
     extend = "min" if (finite < floor).any() else "neither"
     bar = ax.figure.colorbar(mesh, ax=ax, label="Held-out log likelihood\nper token", extend=extend)
+    fit_colour_bar(bar, ax)
     bar.ax.ticklabel_format(axis="y", useOffset=False)
     return x, y
 

@@ -1,5 +1,7 @@
 """Weights with their uncertainty, a row a constraint."""
 
+from itertools import cycle
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,9 +11,14 @@ from maxent_jax.display.plots.style import (
     BLUE,
     FAINT,
     GREY,
+    MARKERS,
+    NARROW,
     ROW_POINTS,
+    SMALL,
     as_typed,
+    figure_width,
     height_in_points,
+    is_narrow,
     legend_above,
     new_axes,
     short_name,
@@ -21,7 +28,9 @@ from maxent_jax.errors import InputError
 _MOST_ROWS = 500
 
 
-def plot_weights(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def plot_weights(
+    table: pd.DataFrame, ax: Axes | None = None, *, quantity: str = "Weight", width: float | None = None
+) -> Axes:
     """Plot weights with their intervals, highest first.
 
     A new figure grows to hold up to 500 constraints. Where there is no room for all, those furthest from 0 are shown,
@@ -31,26 +40,33 @@ def plot_weights(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ----------
     table
         Indexed by constraint: weight, lower and upper (NaN for no interval), and note. A weight with a note has a
-        hollow marker, and the note beside it.
+        hollow marker, whose shape the legend explains.
     ax
         Where to draw; by default, a new figure.
+    quantity
+        What the axis calls the weights.
+    width
+        That of a new figure, in inches.
     """
-    ax, shown, size = _constraint_rows(ax, table["weight"])
+    ax, shown, size = _constraint_rows(ax, table["weight"], quantity, width, table["note"].nunique())
     table, y = table.iloc[shown], np.arange(len(shown))
     weights, lower, upper = (table[name].to_numpy(float) for name in ("weight", "lower", "upper"))
     notes = table["note"].fillna("").to_numpy(str)
     _intervals(ax, weights, lower, upper)
-    for chosen, face in ((notes == "", BLUE), (notes != "", "white")):
-        ax.plot(weights[chosen], y[chosen], "o", color=BLUE, markerfacecolor=face, markersize=0.6 * size, zorder=3)
-    for row in np.flatnonzero(notes != ""):
-        ax.text(
-            1.01, float(row), label(notes[row]), transform=ax.get_yaxis_transform(), va="center", color=GREY,
-            fontsize=0.9 * size, **as_typed(),
+    ax.plot(weights[notes == ""], y[notes == ""], "o", color=BLUE, markersize=0.55 * size, zorder=3)
+    for note, marker in zip(remarks := sorted({*notes} - {""}), cycle(MARKERS)):
+        ax.plot(
+            weights[notes == note], y[notes == note], marker, color=BLUE, markerfacecolor="white",
+            markersize=0.55 * size, zorder=3, label=f" {label(note)}",
         )  # fmt: skip
+    if remarks:
+        legend_above(ax, 1 if is_narrow(ax) else 3, handlelength=0.8)
     return ax
 
 
-def plot_resamples(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
+def plot_resamples(
+    weights: pd.DataFrame, ax: Axes | None = None, *, width: float | None = None, rows: str = "refits"
+) -> Axes:
     """Plot each constraint's median weight over refits, with the middle 50% and 95%, laid out as in `plot_weights`.
 
     Parameters
@@ -59,40 +75,50 @@ def plot_resamples(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
         A row a refit and a column a constraint.
     ax
         Where to draw; by default, a new figure.
+    width
+        That of a new figure, in inches.
+    rows
+        What the legend calls the rows.
     """
     if weights.empty:
         raise InputError("There are no refitted weights to plot. Ask for at least one simulation.")
     quantiles = weights.quantile([0.025, 0.25, 0.5, 0.75, 0.975])
-    ax, shown, size = _constraint_rows(ax, quantiles.loc[0.5])
+    ax, shown, size = _constraint_rows(ax, quantiles.loc[0.5], "Weight", width, 3)
     lowest, low, median, high, highest = quantiles.to_numpy(float)[:, shown]
     y = np.arange(len(shown))
     ax.plot(median, y, "o", color="black", markerfacecolor="white", markersize=0.55 * size, zorder=3, label="Median")
     ax.hlines(y, low, high, color=BLUE, linewidth=0.5 * size, label="50%")
-    _intervals(ax, np.r_[low, high], lowest, highest, f"95% of {len(weights):,} refits")
-    legend_above(ax, 3)
+    _intervals(ax, np.r_[low, high], lowest, highest, f"95% of {len(weights):,} {rows}")
+    legend_above(ax, 1 if is_narrow(ax) else 3, handlelength=1.2)
     return ax
 
 
-def _constraint_rows(ax: Axes | None, weights: pd.Series) -> tuple[Axes, np.ndarray, float]:
-    """Labelled axes, the position among the weights of each row from the top, and the font size that fits."""
+def _constraint_rows(
+    ax: Axes | None, weights: pd.Series, quantity: str = "Weight", width: float | None = None, keys: int = 0
+) -> tuple[Axes, np.ndarray, float]:
+    """Labelled axes, the position among the weights of each row from the top, and the font size that fits.
+
+    A new figure leaves room for a legend of so many keys.
+    """
     count = len(weights)
     if ax is None:
         rows = min(count, _MOST_ROWS)
-        size = 10.0 if rows <= 25 else 8.0
-        ax = new_axes(None, height=1.1 + max(rows, 3) * size * (1.9 if rows <= 25 else 1.35) / 72)
+        is_column = figure_width(width) < NARROW
+        size, margins = 10.0 if rows <= 25 and not is_column else SMALL, 0.6 + 0.17 * keys if is_column else 1.1
+        ax = new_axes(None, width, margins + max(rows, 3) * size * (1.9 if rows <= 25 else 1.3) / 72)
     else:
-        ax = new_axes(ax)
+        ax = new_axes(ax, width)
         rows = min(count, max(1, int(height_in_points(ax) / ROW_POINTS)))
-        size = min(10.0, height_in_points(ax) / max(rows, 1) / 1.2)
+        size = min(SMALL if is_narrow(ax) else 10.0, height_in_points(ax) / max(rows, 1) / 1.2)
     values = weights.to_numpy(float)
     shown = np.argsort(-np.abs(values), kind="stable")[:rows]
     shown = shown[np.argsort(-values[shown], kind="stable")]
 
-    ax.set_yticks(np.arange(rows), [short_name(name) for name in weights.index[shown]], fontsize=size, **as_typed())
+    ax.set_yticks(np.arange(rows), [short_name(name, ax) for name in weights.index[shown]], fontsize=size, **as_typed())
     ax.set_ylim(rows - 0.3, -0.7)
     ax.tick_params(axis="y", length=0)
     ax.tick_params(axis="x", top=rows > 60, labeltop=rows > 60)
-    ax.set_xlabel("Weight" if rows == count else f"Weight (the {rows} largest of {count:,})")
+    ax.set_xlabel(quantity if rows == count else f"{quantity} (the {rows} largest of {count:,})")
     ax.grid(axis="both" if rows > 25 else "y", color=FAINT, linewidth=0.4, linestyle=":")
     ax.set_axisbelow(True)
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
