@@ -6,9 +6,11 @@ import sys
 import warnings
 from pathlib import Path
 
+import docx
 import openpyxl
 import pandas as pd
 import pytest
+from matplotlib.image import imread
 from pytest import approx
 
 import maxent_jax as mx
@@ -104,11 +106,41 @@ def test_result_files_are_what_their_names_say(run):
     assert sheet["B2"].value == approx(0.959, abs=1e-3)
     latex, page = (Path(name).read_text("utf-8") for name in ("out.tex", "out.html"))
     assert r"\begin{document}" in latex
-    assert r"\textless{}b\textgreater{}\_ & 0.0000" in latex
+    assert r"\textless{}b\textgreater{}\_ & 0.000 " in latex
     assert r"\begin{document}" not in run("drop odd.csv --format latex").out
     assert '<meta charset="utf-8">' in page
     assert "&lt;b&gt;_" in page
     assert Path("out.csv").read_text("utf-8").startswith("\ufeff")
+
+
+def test_tables_and_figures_for_a_paper(run, table):
+    run("fit french.csv --constraints StarComplex --save basic.json")
+    run("fit french.csv --save full.json -o full.docx --plot full.png --width 3")
+    assert docx.Document("full.docx").tables[0].cell(1, 1).text == "0.959"
+    assert imread("full.png").shape[1] == 900
+    run("tabulate basic.json full.json --digits 1 --caption Fits --label tab:fits --fragment -o both.tex")
+    latex = Path("both.tex").read_text("utf-8")
+    assert r"\caption{Fits}\label{tab:fits}" in latex and "$-$259.0 &  & $-$228.8" in latex and "document" not in latex
+    assert table("tabulate basic.json full.json").set_index("constraint").loc["k", "full"] == 4
+    assert "| < .001 |" in run("compare basic.json full.json --format markdown").out
+
+    pd.concat([mx.datasets.french_onsets().assign(Speaker=name) for name in "ab"]).to_csv("two.csv", index=False)
+    printed = run(
+        "predict two.csv full.json --where Speaker=b --inputs ˈstad --counts --colour Speaker --plot p.svg"
+    ).out
+    assert (printed.count("Speaker: b"), printed.count("Count"), printed.split()[-1]) == (1, 1, "60")
+
+
+@pytest.mark.slow
+def test_tables_of_offsets_and_rankings(run, table):
+    french = mx.datasets.french_onsets().drop(columns="Max")
+    speakers = [mx.simulate_tableaux(french, [w, 1, 1], seed=w).assign(Speaker=f"s{w}") for w in range(4)]
+    pd.concat(speakers).to_csv("four.csv", index=False)
+    run("fit four.csv --random Speaker=StarComplex --save mixed.json")
+    expected = mx.load_model("mixed.json").offsets["Speaker"]["StarComplex"].to_dict()
+    assert table("offsets mixed.json --plot o.png").set_index("Speaker")["offset"].to_dict() == approx(expected)
+    run("fit french.csv --grammar stochastic_ot --sigma 5 --save ranked.json")
+    assert table("outranking ranked.json")["Max"][0] == approx(mx.load_model("ranked.json").outranking().iloc[0, 1])
 
 
 @pytest.mark.filterwarnings("ignore:The data do not determine")
@@ -151,6 +183,11 @@ def test_example_and_convert(run):
         ("fit french.csv --save weights.csv", ".json"),
         ("fit french.csv -o weights.pdf", "--plot"),
         ("fit french.csv --format excel", "--output"),
+        ("fit french.csv --format word -o weights.txt", ".docx"),
+        ("fit french.csv --digits 2 -o weights.csv", "full data"),
+        ("fit french.csv --label Speaker", "--labels"),
+        ("predict french.csv --weights 1 --where Speaker", "Speaker=ann,bo"),
+        ("predict french.csv --weights 1 --counts --format csv", "printed tableaux"),
         ("predict full.json french.csv", "french.csv full.json"),
         ("predict french.csv", "--weights"),
         ("compare french.csv french.csv", "not a saved model"),
@@ -208,7 +245,7 @@ def test_help_imports_neither_jax_nor_pandas():
 def test_the_cache_is_private_and_a_fit_loads_only_what_it_needs(tmp_path):
     code = """
 import atexit, sys
-slow = {'matplotlib', 'optax', 'openpyxl'}
+slow = {'matplotlib', 'optax', 'openpyxl', 'docx'}
 atexit.register(lambda: print(slow & set(sys.modules), sys.modules['jax'].config.x64_enabled))
 from maxent_jax.cli import main
 main(['fit', 'french.csv'])

@@ -5,7 +5,6 @@ import pytest
 from pytest import approx
 
 import maxent_jax as mx
-from maxent_jax.display.tables import latex_table, text_table
 
 FRENCH = mx.datasets.french_onsets()
 INPUT, OUTPUT, FREQUENCY, *NAMES = FRENCH.columns
@@ -89,10 +88,10 @@ def test_a_model_is_not_saved_over_data(model, tmp_path):
 
 
 def test_rounding_error_in_a_weight_prints_as_zero():
-    printed = text_table(pd.DataFrame({"weight": [2.5, 2e-11, 3e-7], "p_value": [1.0, 4e-43, 0.5]}))
+    printed = str(mx.tabulate(pd.DataFrame({"weight": [2.5, 2e-11, 3e-7], "p_value": [1.0, 4e-43, 0.5]})))
     assert printed.split()[4:] == ["2.5000", "1.0000", "0.0000", "4.00e-43", "3.00e-07", "0.5000"]
 
 
 def test_a_long_latex_table_continues_and_loses_no_row():
-    latex = latex_table(pd.DataFrame({"name": [f"C_{number}" for number in range(80)]}))
+    latex = mx.tabulate(pd.DataFrame({"name": [f"C_{number}" for number in range(80)]})).to_latex()
     assert (latex.count(r"\begin{tabular}"), latex.count(r"C\_")) == (3, 80)

@@ -45,7 +45,7 @@ def predict(flags: Flags) -> Outcome:
         raise InputError("Give either --pool or --no-pool, not both.")
     layout: Flags = {
         "inputs": split_names(flags["inputs"]) or None,
-        "where": shared.by_column(flags["where"], "--where"),
+        "where": shared.by_column(flags["where"], "--where", "values", "ann,bo"),
     }
     layout |= {name: flags[name] for name in ("counts", "short_names")}
     if any(layout.values()) and flags["format"] not in ("table", "tableaux", *PAPER_FORMATS):

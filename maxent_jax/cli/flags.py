@@ -84,13 +84,15 @@ weights = together(
 )
 
 
-def by_column(values: Sequence[str], flag: str) -> dict[str, list[str]] | None:
+def by_column(
+    values: Sequence[str], flag: str, wanted: str = "constraints", example: str = "Max,Dep"
+) -> dict[str, list[str]] | None:
     """The constraints for each column, from values such as Speaker=Max,Dep."""
     found: dict[str, list[str]] = {}
     for value in values:
         column, _, names = value.partition("=")
         if not column.strip() or not names.strip():
-            raise InputError(f"{flag} needs a column and its constraints, as in {flag} Speaker=Max,Dep, not {value!r}.")
+            raise InputError(f"{flag} needs a column and its {wanted}, as in {flag} Speaker={example}, not {value!r}.")
         found.setdefault(column.strip(), []).extend(split_names([names]))
     return found or None
 

@@ -89,7 +89,8 @@ def _write(outcome: Outcome, flags: Flags) -> None:
     form, path, options = flags["format"], flags["output"], _paper_options(flags)
     shown = mx.tabulate(outcome.table) if outcome.text is None else outcome.text
     if form == "word":
-        return shown.to_word(path, **options)
+        shown.to_word(path, **options)
+        return
     if form in _DATA_FORMATS:
         data = _data_bytes(outcome, form, is_file=bool(path))
     else:
@@ -98,7 +99,10 @@ def _write(outcome: Outcome, flags: Flags) -> None:
         export = getattr(shown, f"to_{form}" if form in PAPER_FORMATS else "to_text")
         text = export(**options) if options or form in PAPER_FORMATS else str(shown)
         data = (text.rstrip("\n") + "\n").encode()
-    return write_atomically(path, data) if path else click.echo(data.decode(), nl=False)
+    if path:
+        write_atomically(path, data)
+    else:
+        click.echo(data.decode(), nl=False)
 
 
 def _choose_format(flags: Flags) -> str:
@@ -114,7 +118,9 @@ def _choose_format(flags: Flags) -> str:
     if form == "word" and suffix != ".docx":
         raise InputError(f"A Word file's name must end in .docx, not be {flags['output']}.")
     if flags["label"] is not None and form != "latex":
-        raise InputError("--label is for LaTeX. Add --format latex, or leave it out.")
+        raise InputError(
+            "--label is for LaTeX. Add --format latex; or, for columns that are not constraints, use --labels."
+        )
     if form in _DATA_FORMATS and (given := _paper_options(flags)):
         raise InputError(f"--{min(given)} is for a printed table, and {form} holds the full data. Leave it out.")
     return form

@@ -44,7 +44,7 @@ def select(flags: Flags) -> Outcome:
         **shared.fit_and_prior_options(flags),
     )
     report = found.report()
-    if flags["format"] == "table":
+    if flags["format"] == "table" and flags["digits"] is None and flags["caption"] is None:
         report = replace(report, notes=[*report.notes, "", *str(found.model.report()).split("\n")])
     return Outcome(found.scores, report, None, lambda: found.model, found.model.plot)
 

@@ -53,7 +53,8 @@ def _filled(template: str, values: Sequence[object]) -> Iterator[Run]:
     remaining = iter(values)
     for piece in filter(None, _MARKUP.split(template)):
         if piece == "{}":
-            yield from runs(label(next(remaining)))
+            value = next(remaining)
+            yield from runs(fixed_number(value, 4) if isinstance(value, float) else label(value))
         else:
             yield Run(piece[1:-1], "italic") if piece[0] == "*" else Run(piece, "roman")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import IO, Any
 
-from maxent_jax.display.cells import rounded
+from maxent_jax.display.cells import phrase, rounded
 from maxent_jax.display.formats.html import html_document, page_html
 from maxent_jax.display.formats.latex import latex_document, page_latex
 from maxent_jax.display.formats.markdown import page_markdown
@@ -112,7 +112,7 @@ class Exportable:
             raise InputError(f"notes must be text, a list of texts, or [] for none, not {notes!r:.80}.")
         grids, title, own = self._page(digits)
         if caption is not None and title:
-            own = [title, *own]
+            own = [phrase("{}.", rounded(title, digits)), *own]
         chosen = own if notes is None else [notes] if isinstance(notes, str) else notes
         heading = rounded(title if caption is None else caption, digits)
         return Page(grids, heading, [rounded(note, digits) for note in chosen if note])

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from maxent_jax.display.cells import GAP
 
-PADDING = 3
-"""The room between two columns, in characters."""
+PADDING = 2
+"""The room between two columns, in characters. In plain text a rule takes one more."""
 _NARROWEST_WRAPPED = 32
 _UPRIGHT_WIDTH = 2
 
@@ -68,10 +68,18 @@ class Page(NamedTuple):
     title: str = ""
     notes: Sequence[str] = ()
 
-    def fitted(self, width: int | None, *, turns: bool = False) -> list[Grid]:
-        """The grids, none wider than so many characters if that can be helped. `turns` lets headings read upwards."""
+    def fitted(self, width: int | None, *, is_typeset: bool = False) -> list[Grid]:
+        """The grids, none wider than so many characters if that can be helped.
+
+        In a typeset table, first the headings are turned, in all the grids alike. Then long text is broken into lines,
+        and last a table continues underneath.
+        """
         grids = [grid for grid in self.grids if grid.columns]
-        return grids if width is None else [piece for grid in grids for piece in _fitted(grid, width, turns)]
+        if width is None:
+            return grids
+        if is_typeset and any(sum(_widths(grid.columns, is_typeset)) > width for grid in grids):
+            grids = [_turned(grid) for grid in grids]
+        return [piece for grid in grids for piece in _fitted(grid, width, is_typeset)]
 
 
 def text_width(cell: str) -> int:
@@ -83,12 +91,17 @@ def text_width(cell: str) -> int:
     return wcswidth(cell)
 
 
-def _fitted(grid: Grid, width: int, turns: bool) -> Iterator[Grid]:
-    """First turn the headings, then break long text into lines, and last continue the table underneath."""
-    columns, widths = list(grid.columns), [column.width + PADDING for column in grid.columns]
-    if turns and sum(widths) > width:
-        columns = [replace(column, is_turned=column.may_turn) for column in columns]
-        widths = [column.width + PADDING for column in columns]
+def _widths(columns: Iterable[Column], is_typeset: bool) -> list[int]:
+    return [column.width + PADDING + (column.is_ruled and not is_typeset) for column in columns]
+
+
+def _turned(grid: Grid) -> Grid:
+    turned = [replace(column, is_turned=column.may_turn) for column in grid.columns]
+    return replace(grid, columns=turned) if sum(_widths(turned, True)) < sum(_widths(grid.columns, True)) else grid
+
+
+def _fitted(grid: Grid, width: int, is_typeset: bool) -> Iterator[Grid]:
+    columns, widths = list(grid.columns), _widths(grid.columns, is_typeset)
     for at in sorted(range(len(columns)), key=lambda at: -widths[at]):
         column, room = columns[at], max(_NARROWEST_WRAPPED, width - sum(widths) + widths[at] - PADDING)
         if widths[at] - PADDING > room and column.align == "l":
@@ -101,7 +114,7 @@ def _fitted(grid: Grid, width: int, turns: bool) -> Iterator[Grid]:
 
     continued = [Column([GAP, *[""] * (len(grid.head) - 1)], [""] * len(columns[0].body), is_ruled=True)]
     continued *= grid.is_ruled  # Without it, part of a tableau would pass for the whole.
-    room = width - sum(widths[: grid.stub]) - (len(GAP) + PADDING) * grid.is_ruled
+    room = width - sum(widths[: grid.stub]) - sum(_widths(continued, is_typeset))
     starts = [at for at in range(grid.stub, len(columns)) if at == grid.stub or not columns[at].is_joined]
     blocks = {start: sum(widths[start:stop]) for start, stop in pairwise([*starts, len(columns)])}
     cuts = _cuts(blocks, room)

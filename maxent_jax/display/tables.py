@@ -52,7 +52,8 @@ def paper_grid(
         return _column(label(heading), values, _paper_cells(name, values, digits))
 
     columns: list[Column] = []
-    notes, previous = [], None
+    notes: list[str] = []
+    previous = None
     for name, values in frame.items():
         if name not in typed and name in headings and headings[name] is None:
             continue

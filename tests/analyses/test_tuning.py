@@ -108,7 +108,7 @@ def test_mu_and_groups_beat_a_grid_over_both():
     each = quietly(FRAME, groups="each")
     assert each.score >= grouped.score
     assert each.score == pytest.approx(scores([each.prior], each.held_out)[0], abs=2e-4)
-    assert each.plot(Figure().subplots()).get_xlabel() == "step"
+    assert each.plot(Figure().subplots()).get_xlabel() == "Step"
 
 
 def test_constraints_in_no_group_keep_their_value():

@@ -13,6 +13,7 @@ from maxent_jax.errors import InputError
 
 # Read as a formula, the first would fail to draw; a legend would drop the second.
 NAMES = ["$\\ʁ{$", "_Max", "Id(t͡ʃɛ̃)"]
+POINTS = pd.DataFrame({"Predicted": [0.2, 1, 0.5], "Observed": [0, 1, 0.6], "tokens": [0.5, 1e7, 9], NAMES[0]: NAMES})
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def row_names(ax):
 @pytest.mark.parametrize(
     "draw",
     [
-        lambda: plots.plot_predictions(pd.DataFrame({"Predicted": [0.2, 1], "Observed": [0, 1]}), [0.5, 1e7]),
+        lambda: plots.plot_predictions(POINTS, 0.5, colour=NAMES[0], names=NAMES[0], width=3.3),
         lambda: plots.plot_scores(grid(**{NAMES[0]: [1, 3]}), NAMES[:1], 10, 40),
         lambda: plots.plot_scores(grid(mu=[0, 3], sigma=[3, np.inf]), ["mu", "sigma"], 10, 40),
         lambda: plots.plot_tuning(pd.Series([1, -np.inf], pd.Index([1, 2], name=NAMES[0]), name=NAMES[0]), np.inf, 2),
@@ -69,30 +70,31 @@ def test_each_plot_draws_awkward_input_with_no_warning_and_no_change_of_settings
     assert dict(mpl.rcParams) == before
 
 
-def test_predictions_leave_out_the_unobserved_and_grow_with_log_tokens(ax):
-    frame = pd.DataFrame({"Predicted": [0.1, 0.5, 0.7], "Observed": [0.2, np.nan, 0.9]})
-    assert plots.plot_predictions(frame, [9, 0, 99], ax) is ax
-    (points,) = ax.collections
-    assert points.get_offsets().tolist() == [[0.7, 0.9], [0.1, 0.2]]
-    assert points.get_sizes()[0] / points.get_sizes()[1] == pytest.approx(2)
-    with pytest.raises(InputError, match="observations"):
-        plots.plot_predictions(frame.iloc[[1]], [0], ax)
+def test_a_figure_for_a_column_holds_all_its_text_at_a_size_that_can_be_read():
+    table = weight_table([1, 2, 3], [name * 6 for name in NAMES]).assign(note=["identified by the prior", "fixed", ""])
+    for ax in (plots.plot_weights(table, width=3.3), plots.plot_predictions(POINTS, 1, colour=NAMES[0], width=3.3)):
+        ax.figure.draw_without_rendering()
+        box, (width, height) = ax.figure.get_tightbbox(), ax.figure.get_size_inches()
+        plt.close(ax.figure)
+        assert 0 <= box.x0 < box.x1 <= width == 3.3
+        assert 0 <= box.y0 < box.y1 <= height
+        assert min(text.get_fontsize() for text in [*ax.get_yticklabels(), *ax.get_legend().get_texts()]) >= 8
 
 
 def test_one_parameter_gives_sorted_curves_per_token_with_infinity_last(ax):
     scores = grid(sigma=[0.5, 3, 40, np.inf]).assign(mu=[(0, 1)] * 4)
     plots.plot_scores(scores, ["mu", "sigma"], 10, 40, ax)
-    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "sigma")
+    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "Prior σ")
     assert line(ax, "Held out")[:, 1] == pytest.approx([-1.25, -1, -4.7, -5.7])
     assert line(ax, "Training")[1] == pytest.approx([3, -1])
     assert (ax.get_xticklabels()[-1].get_text(), ax.get_xticks()[-1]) == ("∞", line(ax, "Held out")[-1, 0])
     assert ax.collections[0].get_segments()[0] == pytest.approx(np.array([[3, -1.2], [3, -0.8]]))
-    assert legend(ax)[-1].endswith("sigma = 3")
+    assert legend(ax)[-1].endswith("σ = 3")
 
 
 def test_two_parameters_give_a_heat_map(ax):
     plots.plot_scores(grid(mu=[0, 3], sigma=[1, 3, 30], q=[3]), ["mu", "sigma", "q"], 10, 40, ax)
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("sigma", "mu")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Prior σ", "Prior μ")
     assert ax.collections[0].get_array().data == pytest.approx(np.array([[-1.5, -1.3, -4], [-1.2, -1, -3.7]]))
     assert line(ax, "Best").tolist() == [[3, 3]]
 
@@ -112,14 +114,14 @@ def test_two_parameters_give_a_heat_map(ax):
 def test_other_grids_are_drawn_by_row(ax, scores):
     plots.plot_scores(scores, scores.columns.intersection(["mu", "sigma", "q"]), 10, 40, ax)
     assert line(ax, "Held out").tolist() == [[row, score / 10] for row, score in enumerate(scores.mean_ll_test)]
-    assert legend(ax)[-1].endswith(f"point {np.argmax(scores.mean_ll_test)}")
+    assert legend(ax)[-1].endswith(f"row {np.argmax(scores.mean_ll_test)}")
 
 
 def test_tuning_marks_a_best_between_the_points(ax):
     plots.plot_tuning(pd.Series([-3, -2], pd.Index([4, 1], name="scale"), name="Log evidence"), 2.5, -1, ax)
     assert ax.lines[0].get_xydata().tolist() == [[1, -2], [4, -3]]
     assert line(ax, "Best").tolist() == [[2.5, -1]]
-    assert (ax.get_xlabel(), ax.get_ylabel()) == ("scale", "Log evidence")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("Prior scale", "Log evidence")
 
 
 def test_weights_are_ranked_and_a_huge_interval_runs_off_the_edge(ax):
@@ -130,7 +132,7 @@ def test_weights_are_ranked_and_a_huge_interval_runs_off_the_edge(ax):
     top, *others = (segment[:, 0].tolist() for segment in ax.collections[0].get_segments())
     assert others == [[2, 4], [0, 2]]
     assert 5 < top[1] <= ax.get_xlim()[1] < 6
-    assert [(text.get_text(), text.get_position()[1]) for text in ax.texts] == [("divergent", 0)]
+    assert (legend(ax), line(ax, " divergent").tolist()) == ([" divergent"], [[5, 0]])
 
 
 def test_small_axes_show_the_largest_weights_and_say_so(ax):

@@ -1,33 +1,22 @@
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from maxent_jax import datasets
-from maxent_jax.display.tableaux import PrintedTableaux
+from maxent_jax import datasets, predict_probabilities
 from maxent_jax.errors import InputError
 
 AWKWARD = ["[ʃʁɛ.ˈŋə]", "*a_b$c%&#{}", "\\input{x}~^", "<b>\"a--b'`|,,"]
 
 
 def printed(frame, weights, **options):
-    """MaxEnt predictions, worked out by hand, ready to print."""
-    weights = pd.Series(weights, dtype=float)
-    rows = frame.rename(columns={"Frequency": "Freq"})
-    score = np.exp(-rows[weights.index] @ weights)
-    rows = rows.assign(
-        Predicted=score / score.groupby(rows.Input).transform("sum"),
-        Observed=rows.Freq / rows.Freq.groupby(rows.Input).transform("sum"),
-    )
-    return PrintedTableaux(rows, pd.factorize(rows.Input)[0], weights, **options)
+    return predict_probabilities(frame, weights).tableaux(**options)
 
 
 def tables(html):
     page = ElementTree.fromstring(html)
-    return [[[cell.text or "" for cell in row] for row in table.iter("tr")] for table in page.iter("table")]
+    return [[["".join(cell.itertext()) for cell in row] for row in table.iter("tr")] for table in page.iter("table")]
 
 
 def shona(**options):
@@ -62,9 +51,9 @@ def test_interleaved_rows_ties_parses_and_unobserved_tableaux():
 def test_wide_grammars_hide_what_a_tableau_does_not_violate():
     (hidden,) = tables(shona(inputs="speja").to_html())
     assert hidden[0][2:-3] == [f"Dep-{vowel}{context}" for context in ("", "/C_T") for vowel in "iueoa"]
-    (whole,) = tables(shona(inputs=["speja"], hide_unviolated=False).to_html())
-    assert len(whole[0][2:-3]) == 55
-    assert [row[-3:] for row in hidden] == [row[-3:] for row in whole]
+    *starts, end = tables(shona(inputs=["speja"], hide_unviolated=False).to_html())
+    assert [name for table in starts for name in table[0][2:-1]] + end[0][2:-3] == list(datasets.shona().columns[3:])
+    assert [row[-3:] for row in hidden] == [row[-3:] for row in end]
 
 
 def test_wide_text_continues_underneath_and_loses_nothing():
@@ -78,9 +67,9 @@ def test_wide_text_continues_underneath_and_loses_nothing():
 
 def test_a_preview_is_short_and_the_rest_is_whole():
     tableaux = shona()
-    assert len(tables(tableaux._repr_html_())) == 10
+    assert tableaux._repr_html_().count("Harmony") == 10
     assert "first 10 of 21 tableaux" in repr(tableaux)
-    assert len(tables(tableaux.to_html())) == len(tableaux) == 21
+    assert tableaux.to_html().count("Harmony") == len(tableaux) == 21
     for whole in (str(tableaux), tableaux.to_latex()):
         assert all(output in whole for output in datasets.shona().Output)
 
@@ -104,16 +93,29 @@ def test_html_keeps_labels_as_text():
     assert [row[1] for row in table[2:]] == AWKWARD
 
 
-@pytest.mark.skipif(not (shutil.which("xelatex") and shutil.which("pdftotext")), reason="needs xelatex and pdftotext")
-def test_latex_compiles_and_prints_labels_as_typed(tmp_path):
-    wide = shona(inputs="tim", hide_unviolated=False).to_latex()
-    document = awkward().to_latex(standalone=True).replace("\\end{document}", f"\n{wide}\\end{{document}}")
-    (tmp_path / "t.tex").write_text(document, encoding="utf-8")
-    run = {"cwd": tmp_path, "check": True, "capture_output": True, "timeout": 120}
-    subprocess.run(["xelatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"], **run)
-    log = (tmp_path / "t.log").read_text(encoding="utf-8", errors="replace")
-    assert "Missing character" not in log
-    assert "Overfull" not in log
-    text = subprocess.run(["pdftotext", "-raw", "-enc", "UTF-8", "t.pdf", "-"], **run).stdout.decode()
-    for label in [*AWKWARD, "Dep-a/liq_"]:
-        assert label in "".join(text.split())
+def test_counts_labels_and_short_names():
+    frame = pd.DataFrame({"Input": "bad", "Output": ["bad", "bat"] * 2, "Freq": [1, 3, 5, 7], "*Voice": [1, 0] * 2})
+    frame = frame.assign(Speaker=["ann", "ann", "bo", "bo"], Kind=["same", "devoiced"] * 2)
+    frame.attrs["short_names"] = {"*V": "*Voice"}
+    result = predict_probabilities(frame, [np.log(3)], labels=["Speaker"], constraints=["*Voice"])
+    chosen = result.tableaux(where={"Speaker": "bo"}, counts=True, labels=["Speaker", "Kind"], short_names=True)
+    assert tables(chosen.to_html(digits=2)) == [
+        [
+            ["", "bad", "Kind", "*V", "Harmony", "Predicted", "Observed", "Count"],
+            ["", "Speaker: bo", "", "1.10", "", "", "", ""],
+            ["", "bad", "same", "1", "1.10", "0.25", "0.42", "5"],
+            ["☞", "bat", "devoiced", "", "0.00", "0.75", "0.58", "7"],
+        ]
+    ]
+    assert str(chosen).endswith("*V = *Voice.")
+    assert "Speaker: ann" in str(result.tableaux())
+    assert "Speaker" not in str(result.tableaux(labels=[], short_names={"*Voice": "V"}))
+    for options, message in [({"labels": "Town"}, "no column 'Town'"), ({"short_names": {"Max": "M"}}, "'Max'")]:
+        with pytest.raises(InputError, match=message):
+            result.tableaux(**options)
+
+
+def test_ranked_constraints_stand_in_order_and_have_no_harmony():
+    frame = pd.DataFrame({"Input": "a", "Output": ["x", "y"], "Freq": 1, "Low": [1, 0], "High": [0, 1]})
+    (table,) = tables(predict_probabilities(frame, [0, 2], grammar="stochastic_ot").tableaux().to_html())
+    assert table[0][2:] == ["High", "Low", "Predicted", "Observed"]

@@ -5,7 +5,7 @@ import html
 from maxent_jax.display.cells import Phrase, runs
 from maxent_jax.display.grid import Column, Grid, Page
 
-_WIDTH = 115
+_WIDTH = 105
 _SIDES = {"l": "left", "c": "center", "r": "right"}
 _HEAVY, _LIGHT = "2px solid", "1px solid #999"
 _TURNED = "display:inline-block;writing-mode:vertical-rl;transform:rotate(180deg)"
@@ -15,10 +15,10 @@ _CLOSING = "</tbody>\n</table>"
 
 def page_html(page: Page) -> str:
     """A fragment. The two classes keep MathJax 2 and 3 from reading labels such as ``$a$`` as formulas."""
-    parts = ['<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">']
+    parts = ['<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto;margin-bottom:1em">']
     if page.title:
         parts.append(f'<p style="white-space:pre-wrap"><strong>{_markup(page.title)}</strong></p>')
-    parts += map(_table, page.fitted(_WIDTH, turns=True))
+    parts += map(_table, page.fitted(_WIDTH, is_typeset=True))
     parts += [f'<p style="font-size:90%;margin:0.2em 0;max-width:55em">{_markup(note)}</p>' for note in page.notes]
     return "\n".join([*parts, "</div>"])
 

@@ -8,8 +8,9 @@ from maxent_jax.display.cells import runs
 from maxent_jax.display.grid import Column, Grid, Page
 from maxent_jax.errors import InputError
 
-_WIDTH = 100  # Characters. In a narrower line, a table is shrunk to fit.
+_WIDTH = 102  # Characters. In a narrower line, a table is shrunk to fit.
 _PAGE_LINES = 36
+_LONG_NOTES = 600  # Characters. More might overfill the table's page, so they follow it as ordinary text.
 
 # The first of these that is installed is used. Each has the IPA letters; LaTeX's own font does not.
 _IPA_FONTS = ("Charis SIL", "Charis", "Doulos SIL", "DejaVu Serif", "Noto Serif")
@@ -52,26 +53,31 @@ def page_latex(page: Page, *, is_numbered: bool = False, label: str | None = Non
     """
     if label is not None and not (isinstance(label, str) and re.fullmatch(r"[\w:.+/ -]+", label)):
         raise InputError(f"label may have letters, digits and : . - _ only, as in 'tab:weights', not {label!r:.80}.")
-    grids = [piece for grid in page.fitted(_WIDTH, turns=True) for piece in _paged(grid)]
-    floats = is_numbered and len(grids) == 1
+    grids = [piece for grid in page.fitted(_WIDTH, is_typeset=True) for piece in _paged(grid)]
+    notes = [r"\footnotesize\raggedright", *(rf"{_markup(note)}\par" for note in page.notes), "}"]
+    rows = len(grids[-1].columns[0].body) if grids else 0
+    are_notes_long = sum(len(note) + 30 for note in page.notes) > _LONG_NOTES + 60 * max(0, _PAGE_LINES - rows)
+    floats = is_numbered and len(grids) == 1 and not are_notes_long
     top = [rf"{_markup(page.title)}\par\smallskip"] if page.title else []
     if is_numbered:
         top = [rf"\caption{{{_markup(page.title)}}}" + (rf"\label{{{label}}}" if label else "") + r"\smallskip"]
         top[:0] = [] if floats else [r"\expandafter\def\csname @captype\endcsname{table}% A caption without a float."]
-    opening, closing = r"\noindent\begin{minipage}{\linewidth}", r"\end{minipage}"
+    space = r"\par\addvspace{\bigskipamount}"
+    opening, closing = rf"{space}\noindent\begin{{minipage}}{{\linewidth}}", r"\end{minipage}"
     if floats:
         opening, closing = r"\begin{table}[htbp]", r"\end{table}"
 
-    blocks = []
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for grid in grids:
-        lines = [opening, *[r"\centering"] * (is_numbered or not grid.is_ruled), *(top if grid is grids[0] else [])]
+        lines += [opening, *[r"\centering"] * (not grid.is_ruled or floats)]
+        lines += top if grid is grids[0] else [r"\textit{(continued)}\par\smallskip"] * (not grid.is_ruled)
         lines += [r"\sbox0{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *_tabular(grid)]
         lines.append(r"\usebox0")
-        if page.notes and grid is grids[-1]:
-            lines.append(r"\par\smallskip\parbox{\ifdim\wd0<.6\linewidth.6\linewidth\else\wd0\fi}{%")
-            lines += [r"\footnotesize\raggedright", *(rf"{_markup(note)}\par" for note in page.notes), "}"]
-        blocks.append("\n".join([*lines, closing]))
-    return "% Needs \\usepackage{booktabs,graphicx}.\n" + "\n\n\\bigskip\n".join(blocks) + "\n\n"
+        if page.notes and grid is grids[-1] and not are_notes_long:
+            lines += [r"\par\smallskip\parbox{\ifdim\wd0<.6\linewidth.6\linewidth\else\wd0\fi}{%", *notes]
+        lines.append(closing)
+    lines += [r"\par\smallskip{%", *notes] * are_notes_long + [space] * (not floats)
+    return "\n".join(lines) + "\n"
 
 
 def latex_document(fragment: str) -> str:
@@ -113,7 +119,7 @@ def _tabular(grid: Grid) -> list[str]:
     lines = []
     if grid.is_ruled:
         layout, top, middle, bottom = f"|{layout}|", r"\hline", r"\hline\hline", r"\hline"
-        lines.append(r"\renewcommand{\arraystretch}{1.25}%")
+        lines.append(r"\renewcommand{\arraystretch}{1.25}\setlength{\tabcolsep}{4pt}%")
     head = [list(map(_markup, row)) for row in grid.head]
     for at, column in enumerate(grid.columns):
         if column.is_turned:

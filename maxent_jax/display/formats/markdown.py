@@ -6,7 +6,7 @@ from maxent_jax.display.cells import runs
 from maxent_jax.display.formats.text import padded
 from maxent_jax.display.grid import Grid, Page, text_width
 
-_WIDTH = 120
+_WIDTH = 110
 # After the plain markup: what Pandoc would curl or join, and what GitHub would make an emoji or a link of.
 _SPECIAL = re.compile(r"""[\\`*_\[\]{}|~^$#@>"']|(?<=-)-|(?<=\.)\.|:(?=\S)|(?<=www)\.""")
 _TAG_OR_ENTITY = re.compile(r"<(?! )|&(?! )")
@@ -36,6 +36,6 @@ def _table(grid: Grid) -> str:
         cells = list(map(_markup, [*column.head, *column.body]))
         width = max(3, *map(text_width, set(cells)))
         cells = padded(cells, width, column.align)
-        left, right = {"l": ":-", "c": "::", "r": "-:"}[column.align]
-        columns.append([cells[0], left + "-" * (width - 2) + right, *cells[1:]])
+        rule = {"l": ":{}-", "c": ":{}:", "r": "-{}:"}[column.align].format("-" * (width - 2))
+        columns.append([cells[0], rule, *cells[1:]])
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))

@@ -18,10 +18,12 @@ except ImportError as error:
     raise InputError("Writing Word files needs one more package. Run: pip install python-docx") from error
 
 _FONT, _POINTS = "Times New Roman", 10  # Every copy of Word has this font, and it has the IPA.
-_CHARACTER_POINTS = 5.2
-_WIDTH = 88  # Characters between the margins, on A4 or letter paper.
+_CHARACTER_POINTS = 5.1
+_WIDTH = 92  # Characters between the margins, on A4 or letter paper.
 _SIDES = {"l": WD_ALIGN_PARAGRAPH.LEFT, "c": WD_ALIGN_PARAGRAPH.CENTER, "r": WD_ALIGN_PARAGRAPH.RIGHT}
 _HEAVY, _LIGHT = 8, 4  # Eighths of a point.
+_MARGIN = 70  # Twentieths of a point, on each side of a cell.
+_MOST_SPARE = 1.5  # Characters.
 _SHORT = 30  # A table of up to this many rows is kept on one page.
 
 
@@ -37,7 +39,7 @@ def page_word(page: Page) -> bytes:
 
     if page.title:
         _write(document.add_paragraph(style=caption), page.title)
-    for at, grid in enumerate(page.fitted(_WIDTH, turns=True)):
+    for at, grid in enumerate(page.fitted(_WIDTH, is_typeset=True)):
         if at:
             document.add_paragraph()  # Word joins tables that touch.
         _add_table(document, grid)
@@ -58,19 +60,29 @@ def _write(paragraph: Any, text: str, size: Any = None) -> None:
 
 
 def _add_element(parent: Any, tag: str, **attributes: object) -> Any:
-    """For what python-docx has no property for. Word insists on the order in which a cell's are added."""
+    """For what python-docx has no property for. Word insists on their order."""
     element = OxmlElement(f"w:{tag}", {qn(f"w:{name}"): str(value) for name, value in attributes.items()})
     parent.append(element)
     return element
 
 
-def _add_table(document: Any, grid: Grid) -> None:
-    table, rows, top = document.add_table(0, 0), [*grid.head, *grid.body], len(grid.head)
+def _empty_table(document: Any, grid: Grid) -> Any:
+    table = document.add_table(0, 0)
     table.autofit = False
-    for column in grid.columns:
-        # Capitals and wide letters do not average out in a short label.
-        spare = 1.5 * (column.align != "r" and not column.is_turned)
-        table.add_column(Pt(_CHARACTER_POINTS * (column.width + PADDING + spare)))
+    margins = _add_element(table._tbl.tblPr, "tblCellMar")
+    table._tbl.tblPr.find(qn("w:tblLook")).addprevious(margins)
+    for side in ("left", "right"):
+        _add_element(margins, side, w=_MARGIN, type="dxa")
+    widths = [column.width + PADDING for column in grid.columns]
+    # Digits fit exactly, but capitals do not, so any room that is left goes to the columns.
+    spare = min(_MOST_SPARE, (_WIDTH - sum(widths)) / len(widths))
+    for width in widths:
+        table.add_column(Pt(_CHARACTER_POINTS * (width + spare if spare >= 0 else width * _WIDTH / sum(widths))))
+    return table
+
+
+def _add_table(document: Any, grid: Grid) -> None:
+    table, rows, top = _empty_table(document, grid), [*grid.head, *grid.body], len(grid.head)
     rules = dict.fromkeys([top, *(top + row for row in grid.breaks)], _LIGHT) | {0: _HEAVY, len(rows): _HEAVY}
     for at, texts in enumerate(rows):
         row, is_last = table.add_row(), at == len(rows) - 1

@@ -1,5 +1,7 @@
 """The offsets of speakers or words, with their intervals."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -35,8 +37,8 @@ def plot_offsets(table: pd.DataFrame, ax: Axes | None = None, *, width: float | 
     is_named = len(values) * ROW_POINTS <= height_in_points(ax)
     for k, name in enumerate(constraints):
         y = rows + 0.6 * ((k + 0.5) / len(constraints) - 0.5)
-        style = {"color": PALETTE[k % len(PALETTE)], "rasterized": len(table) > MANY_MARKS}
-        ax.hlines(y, lower[order, k], upper[order, k], linewidth=1, alpha=1 if is_named else 0.25, **style)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"color": PALETTE[k % len(PALETTE)], "rasterized": len(table) > MANY_MARKS}
+        ax.hlines(y, lower[order, k], upper[order, k], linewidth=1, alpha=1 if is_named else 0.25, **style)
         ax.plot(
             offsets[order, k],
             y,
@@ -44,7 +46,7 @@ def plot_offsets(table: pd.DataFrame, ax: Axes | None = None, *, width: float | 
             markersize=4 if is_named else 1.5,
             label=f" {short_name(name, ax)}",
             **style,
-        )  # type: ignore[arg-type]
+        )
     names = [short_name(value, ax) for value in values[order]] if is_named else []
     ax.set_yticks(rows[: len(names)], names, fontsize=8, **as_typed())
     ax.tick_params(axis="y", length=0)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox
+from matplotlib.transforms import Bbox, offset_copy
 
 from maxent_jax.display.cells import brief_number, label
 from maxent_jax.display.plots.style import (
@@ -26,11 +26,13 @@ from maxent_jax.display.plots.style import (
     short_name,
 )
 from maxent_jax.errors import InputError
+from maxent_jax.tableaux.vocabulary import is_unit
 
+_WIDTH = 5.6  # Inches.
 _LEAST_AREA = 5.0  # Square points: a smaller mark is lost in print.
 _MOST_GROUPS = 24
-_MOST_NAMES, _MOST_TRIED = 30, 150
-_PLACES = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, -1), (1, -1), (-1, 1)]
+_MOST_NAMES, _MOST_TRIED = 20, 150
+_PLACES = np.array([(1, 0), (1, -1), (0, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (-1, -1)])
 
 _Key = tuple[Line2D, str]
 
@@ -49,7 +51,7 @@ def plot_predictions(
     Parameters
     ----------
     points
-        Has the columns Predicted, Observed and tokens. A point's area is in proportion to its tokens, if it can be seen.
+        Has the columns Predicted, Observed and tokens. A point's area follows its tokens, down to a least size.
     r_squared
         To print in the corner, unless it is NaN.
     ax, width
@@ -58,13 +60,17 @@ def plot_predictions(
         The columns that colour the points, and name them.
     """
     shades = None if colour is None else _as_scale(points[colour])
-    points = points.assign(tokens=points["tokens"].astype(float))
     groups = _groups(points, colour if shades is None else None)
-    is_given, inches = ax is not None, figure_width(width)
+    is_given, inches = ax is not None, figure_width(_WIDTH if width is None else width)
     is_below = not is_given and inches < NARROW  # In a journal's column there is no room for a legend at the side.
     per_row = 1 if len(groups) == 1 else int(np.clip(11 * inches / (5 + max(map(len, groups))), 1, 4))
     rows = 1 + (len(groups) > 1) * (1.5 + -(-len(groups) // per_row))
-    ax = new_axes(ax, width, inches * (1 if shades is None else 0.8) + 0.19 * rows if is_below else 0.72 * inches)
+    height = inches * (1 if shades is None else 0.8) + 0.19 * rows if is_below else 0.8 * inches
+    ax = new_axes(ax, width if is_given else inches, height)
+    if not is_given:
+        ax.figure.figure.set_layout_engine(
+            "compressed", h_pad=0.07
+        )  # The usual one misjudges the margins of square axes.
 
     crowding, most = max(1.0, len(points) / 100), points["tokens"].max()
     largest = (260 if points["tokens"].min() < most / 3 else 50) / crowding**0.4 * (0.6 if is_narrow(ax) else 1)
@@ -107,7 +113,8 @@ def plot_predictions(
 def _as_scale(values: pd.Series) -> np.ndarray | None:
     """Many different numbers are shades along a scale. A file's labels are text, even if they spell numbers."""
     numbers = pd.to_numeric(values.astype(object), errors="coerce").to_numpy(float, na_value=np.nan)
-    return numbers if np.isfinite(numbers).all() and len(set(numbers)) > len(PALETTE) else None
+    most = _MOST_GROUPS if is_unit(str(values.name)) else len(PALETTE)  # A speaker's number is only a name.
+    return numbers if np.isfinite(numbers).all() and len(set(numbers)) > most else None
 
 
 def _groups(points: pd.DataFrame, colour: str | None) -> dict[str, np.ndarray]:
@@ -129,7 +136,7 @@ def _text(value: object) -> str:
 
 def _size_keys(tokens: pd.Series, area: Callable[[Any], np.ndarray], ink: str) -> list[_Key]:
     """Up to three round numbers of tokens, in the range where size shows them."""
-    if tokens.min() == tokens.max():
+    if area(tokens.max()) < 1.2 * area(tokens.min()):
         return []
     counts = np.geomspace(max(tokens.min(), tokens.max() / 40), tokens.max(), 3)
     steps = 10 ** np.floor(np.log10(counts))
@@ -142,8 +149,6 @@ def _size_keys(tokens: pd.Series, area: Callable[[Any], np.ndarray], ink: str) -
 
 def _legends(ax: Axes, sections: dict[str, list[_Key]], is_below: bool, per_row: int) -> None:
     """Legends one under another, outside the axes, where they can hide no data."""
-    from matplotlib.transforms import offset_copy
-
     drop = 3.4 * float(ax.xaxis.label.get_fontsize()) if is_below else 0.0  # In points: past the ticks and the label.
     for title, keys in sections.items():
         if (previous := ax.get_legend()) is not None:  # Axes hold one legend, and any others as plain artists.
@@ -176,12 +181,13 @@ def _name_points(ax: Axes, points: pd.DataFrame, names: list, radii: np.ndarray)
             short_name(_text(names[at]), ax), (predicted[at], observed[at]), (0, 0), textcoords="offset points",
             fontsize=SMALL - is_narrow(ax), in_layout=False, **as_typed(),
         )  # fmt: skip
-        for x, y in _PLACES:
+        side = 1 if observed[at] <= predicted[at] else -1  # Away from the diagonal first.
+        for x, y in side * _PLACES:
             name.set_position(tuple((radii[at] + 1.5) * np.array([x, y]) / np.hypot(x, y)))
             name.set(ha=("right", "center", "left")[x + 1], va=("top", "center", "bottom")[y + 1])
             box = name.get_window_extent()
             is_covered = ((centres + 0.7 * pixels > box.min) & (centres - 0.7 * pixels < box.max)).all(axis=1)
-            is_inside = (box.min >= ax.bbox.min).all() and (box.max <= ax.bbox.max).all()
+            is_inside = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
             if is_inside and not is_covered.any() and not box.count_overlaps(taken):
                 taken.append(box.padded(1))
                 break

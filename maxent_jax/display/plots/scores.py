@@ -27,7 +27,7 @@ _FEW_POINTS = 40  # Up to this many, each has a marker.
 _FEW_CELLS = 6  # Up to this many along a side of a heat map, each has its own tick.
 _STAR: dict[str, Any] = {
     "marker": "*",
-    "markersize": 14,
+    "markersize": 12,
     "markerfacecolor": "white",
     "color": "black",
     "linestyle": "",
