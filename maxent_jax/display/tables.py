@@ -16,6 +16,7 @@ MAX_ROWS = 60
 MAX_COLUMNS = 16
 _MAX_VECTOR = 48  # Characters: a per-constraint prior can hold hundreds of numbers.
 _MOST_STUB = 3
+_INTERVALS = {("lower", "upper"), ("PredictedLower", "PredictedUpper")}
 
 
 def screen_grid(frame: pd.DataFrame, *, is_cut: bool) -> tuple[Grid, list[str]]:
@@ -51,17 +52,18 @@ def paper_grid(
         return _column(label(heading), values, _paper_cells(name, values, digits))
 
     columns: list[Column] = []
-    notes, previous = [], None
+    notes: list[str] = []
+    previous = None
     for name, values in frame.items():
         if name not in typed and name in headings and headings[name] is None:
             continue
         made, own = column(name, values.tolist()), None if name in typed else name
         if own == "note" and len(set(made.body)) <= 1 and (not any(made.body) or made.body[0].endswith(".")):
             notes += filter(None, made.body[:1])
-        elif (previous, own) == ("lower", "upper"):
+        elif (previous, own) in _INTERVALS:
             ends = zip(columns[-1].body, made.body, strict=True)
             cells = [phrase("[{}, {}]", low, high) if low or high else "" for low, high in ends]
-            columns[-1] = Column([headings.get("lower") or "Interval"], cells, "r")
+            columns[-1] = Column([headings.get(previous) or "Interval"], cells, "r")
         else:
             columns.append(made)
         previous = own
