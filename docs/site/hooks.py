@@ -49,7 +49,7 @@ def entry(value: Any, show_members: bool = True) -> str:
     if not show_members:  # A prior's methods are the solver's business, and its arguments the user's.
         text += "    options: {members: [__init__], merge_init_into_class: true}\n"
     if value is mx.Report:
-        text += '    options: {filters: ["!^_"]}\n'
+        text += '    options: {filters: ["^(table|to_.*)$"]}\n'
     if inspect.isfunction(value) and "Other Parameters" in (value.__doc__ or ""):  # Added by `takes`.
         prior = " and [a prior](#giving-a-prior)" if "bias_input" in inspect.signature(value).parameters else ""
         text += f"\n`{value.__name__}` also takes the [shared options](#shared-options){prior}.\n"

@@ -25,6 +25,7 @@ class Report(Exportable):
 
     title: str
     table: pd.DataFrame
+    """The numbers, unrounded."""
     notes: Sequence[str] = ()
     _: KW_ONLY
     paper_title: str | None = None
