@@ -41,7 +41,8 @@ def tabulate(*results: Any) -> Report:
     """
     given = results[0] if len(results) == 1 else results
     if isinstance(given, ResultFrame):
-        return Report(table=given, **given._about._asdict())
+        title, notes, headings, as_typed = given._about
+        return Report(title, given, paper_notes=notes, headings=headings, as_typed=as_typed)
     if isinstance(given, pd.Series):
         given = given.to_frame("" if given.name is None else given.name)
     if isinstance(given, pd.DataFrame):

@@ -83,7 +83,7 @@ def tune(flags: Flags) -> Outcome:
         **_data(flags),
         **shared.fit_options(flags),
     )
-    table = tuned.parameters.assign(score=tuned.score)
+    table = tuned.parameters.assign(score=tuned.score, parameter=tuned.parameters.index)
     return Outcome(table, tuned.report(), model=lambda: tuned.model, plot=tuned.plot)
 
 

@@ -102,6 +102,9 @@ def _turned(grid: Grid) -> Grid:
 
 def _fitted(grid: Grid, width: int, is_typeset: bool) -> Iterator[Grid]:
     columns, widths = list(grid.columns), _widths(grid.columns, is_typeset)
+    if sum(widths) <= width:
+        yield grid
+        return
     for at in sorted(range(len(columns)), key=lambda at: -widths[at]):
         column, room = columns[at], max(_NARROWEST_WRAPPED, width - sum(widths) + widths[at] - PADDING)
         if widths[at] - PADDING > room and column.align == "l":
@@ -114,7 +117,7 @@ def _fitted(grid: Grid, width: int, is_typeset: bool) -> Iterator[Grid]:
 
     continued = [Column([GAP, *[""] * (len(grid.head) - 1)], [""] * len(columns[0].body), is_ruled=True)]
     continued *= grid.is_ruled  # Without it, part of a tableau would pass for the whole.
-    room = width - sum(widths[: grid.stub]) - sum(_widths(continued, is_typeset))
+    room = max(width // 3, width - sum(widths[: grid.stub]) - sum(_widths(continued, is_typeset)))
     starts = [at for at in range(grid.stub, len(columns)) if at == grid.stub or not columns[at].is_joined]
     blocks = {start: sum(widths[start:stop]) for start, stop in pairwise([*starts, len(columns)])}
     cuts = _cuts(blocks, room)

@@ -61,6 +61,11 @@ class ResultFrame(Exportable, pd.DataFrame):
         grid, shared = paper_grid(self, digits, headings, as_typed)
         return Page([grid], title, list(dict.fromkeys([*notes, *shared])))
 
+    def describe(self, *arguments: Any, **options: Any) -> "ResultFrame":
+        """As in pandas, whose own method would give a plain frame."""
+        about = self._about
+        return titled(super().describe(*arguments, **options), about.title, as_typed=about.as_typed)
+
     to_html = _or_pandas(Exportable.to_html)
     to_latex = _or_pandas(Exportable.to_latex)
     to_markdown = _or_pandas(Exportable.to_markdown)

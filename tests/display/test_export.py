@@ -121,6 +121,7 @@ def test_results_that_are_frames_stay_frames(models, tmp_path):
         assert same.to_latex() == ranked.to_latex()
     merged = ranked[["model", "bic"]].merge(pd.DataFrame({"model": ["full"], "Source": ["here"]}))
     assert parts(merged.to_html(digits=0))[0] == [["Model", "BIC", "Source"], ["full", "482", "here"]]
+    assert r"\midrule" in ranked.describe().to_latex()
     assert "Constraint" not in models[1].intervals().to_latex(index=False)
     assert ranked.to_html(classes="mine") == pd.DataFrame(ranked).to_html(classes="mine")
     assert ranked.to_html(tmp_path / "t.html") is None

@@ -40,7 +40,7 @@ _ESCAPES = str.maketrans(
 )
 # In the library's own words these are mathematics. In a label they may be IPA, and stay as they are.
 _SYMBOLS = _ESCAPES | str.maketrans(
-    {"χ": r"$\chi$", "Δ": r"$\Delta$", "σ": r"$\sigma$", "μ": r"$\mu$"}
+    {"'": "'", "χ": r"$\chi$", "Δ": r"$\Delta$", "σ": r"$\sigma$", "μ": r"$\mu$"}
     | {raised: rf"\textsuperscript{{{plain}}}" for raised, plain in zip("²ᵃᵇᶜᵈᵉᶠ", "2abcdef", strict=True)}
 )
 _LIGATURE = re.compile(r"([-,])(?=\1)")  # TeX would make a dash of -- and a quotation mark of ,,

@@ -121,8 +121,8 @@ def _named_lines(
     heights = _spread((np.nan_to_num(weights[-1, named]) - bottom) / (top - bottom), gap)
     for column, colour, height in zip(named, colours, heights, strict=True):
         ax.annotate(
-            short_name(names[column], ax), (x[-1], weights[-1, column]), (1.05, height), textcoords="axes fraction",
-            va="center", fontsize="small",
+            short_name(names[column], ax), (x[-1], weights[-1, column]), (16, height),
+            textcoords=("offset points", "axes fraction"), va="center", fontsize="small",
             arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.6, "relpos": (0, 0.5), "shrinkB": 1},
             **as_typed(),
         )  # fmt: skip
