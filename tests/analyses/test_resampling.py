@@ -33,7 +33,7 @@ def assert_binomial(shares, n, p):
 def test_simulations_draw_each_tableau_s_tokens_from_predicted():
     predictions = mx.predict_probabilities(choices((10, 110), (0, 0), (40, 40)), [1])
     refits = mx.monte_carlo_weights(predictions, 2000, **FREE)
-    assert type(refits) is pd.DataFrame
+    assert isinstance(refits, pd.DataFrame)
     assert_binomial(expit(refits["A"]), 200, expit(1))
 
 
