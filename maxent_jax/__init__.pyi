@@ -13,6 +13,7 @@ from .analyses.learn import learn as learn
 from .analyses.monte_carlo_weights import monte_carlo_weights as monte_carlo_weights
 from .analyses.optimize_weights import optimize_weights as optimize_weights
 from .analyses.predict_probabilities import predict_probabilities as predict_probabilities
+from .analyses.sample_posterior import sample_posterior as sample_posterior
 from .analyses.select_constraints import select_constraints as select_constraints
 from .analyses.simulate_tableaux import simulate_tableaux as simulate_tableaux
 from .analyses.to_arrays import to_arrays as to_arrays
@@ -37,7 +38,9 @@ from .results.generations import Generations as Generations
 from .results.learning import Learning as Learning
 from .results.loading import load_model as load_model
 from .results.model import Model as Model
+from .results.posterior import Posterior as Posterior
 from .results.predictions import Predictions as Predictions
+from .results.saved_posterior import load_posterior as load_posterior
 from .results.selection import Selection as Selection
 from .results.temperature import Temperature as Temperature
 from .results.tuning import Tuning as Tuning

@@ -15,7 +15,10 @@ from maxent_jax.fitting.winners import refuse_impossible
 from maxent_jax.results.given_weights import opened, weighted_table
 from maxent_jax.results.mixed_predictions import mixed_log_probabilities
 from maxent_jax.results.model import Model, weight_series
+from maxent_jax.results.posterior import Posterior, interval_ends
+from maxent_jax.results.posterior_predictions import PosteriorPredictions, posterior_probabilities
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
+from maxent_jax.results.saved_posterior import load_saved
 
 
 def predict_probabilities(
@@ -27,6 +30,7 @@ def predict_probabilities(
     constraints: Sequence[str] | None = None,
     labels: Sequence[str] = (),
     points: int | None = None,
+    level: float = 0.95,
 ) -> Predictions:
     """Compute each candidate's probability, and the log likelihood of any observations.
 
@@ -37,12 +41,15 @@ def predict_probabilities(
     constraint_weights
         A model or its .json file, which brings its grammar and constraints; a sequence in column order; or a dict
         or Series by name. Under a model with `random`, a known speaker or word has its offsets, and the probabilities
-        of any other are averaged over the fitted distribution.
+        of any other are averaged over the fitted distribution. A posterior, or its .json file, gives the mean of each
+        probability over the draws, with an interval from PredictedLower to PredictedUpper.
     temperature
         Divides the weights. Above 1 it evens the probabilities out, below 1 it sharpens them, and below 0 it
         reverses them.
     grammar, constraints, labels, points
         As for `optimize_weights`.
+    level
+        The probability that a posterior's intervals hold.
 
     Examples
     --------
@@ -50,7 +57,9 @@ def predict_probabilities(
     >>> round(mx.predict_probabilities(mx.datasets.french_onsets(), [2, 1, 0, 0]).loglik, 4)
     -265.3047
     """
-    constraint_weights = opened(constraint_weights)
+    constraint_weights, ends = opened(constraint_weights, load_saved), interval_ends(level)
+    posterior = constraint_weights if isinstance(constraint_weights, Posterior) else None
+    constraint_weights = constraint_weights if posterior is None else posterior.mode
     table, weights, grammar, points = weighted_table(
         tableaux, constraint_weights, grammar, constraints, labels, points, uses_offsets=True
     )
@@ -62,7 +71,16 @@ def predict_probabilities(
         raise InputError(f"A constraint is named '{min(taken)}', which predictions need for a column. Rename it.")
     rule = choose_grammar(grammar, points)
     compiled = compile_for(table, rule)
-    if random:
+    intervals: dict[str, np.ndarray] = {}
+    kind: Any = Predictions
+    if posterior is not None:
+        weights, kind = (
+            posterior.weights[list(table.constraints)].to_numpy(),
+            partial(PosteriorPredictions, level=level),
+        )
+        refuse_impossible(compiled, rule)
+        log_parse, log_output, intervals = posterior_probabilities(table, rule, posterior, float(heat), ends)
+    elif random:
         log_parse, log_output = mixed_log_probabilities(table, weights, random, float(heat))
     else:
         parses, outputs = log_probabilities_at(compiled, rule, weights / heat)
@@ -76,7 +94,7 @@ def predict_probabilities(
     results = {"Predicted": np.exp(log_parse)}
     if table.first_parse is not None:
         results["PredictedOutput"] = np.exp(log_output)
-    results |= {"Observed": observed, "Error": np.exp(log_output) - observed}
+    results |= intervals | {"Observed": observed, "Error": np.exp(log_output) - observed}
     leading = {"Input": table.inputs.array, "Output": table.outputs.array, "Freq": table.frequencies}
     leading |= {name: column.array for name, column in table.extras.items()}
     frame = pd.DataFrame(
@@ -88,6 +106,4 @@ def predict_probabilities(
     find_error = partial(find_sampling_error, compiled, rule, weights / heat)
     model = constraint_weights if isinstance(constraint_weights, Model) else None
     source = tableaux.copy(deep=False) if isinstance(tableaux, pd.DataFrame) else tableaux
-    return Predictions(
-        loglik, frame, grammar, points, named, float(heat), table, find_error, model=model, _source=source
-    )
+    return kind(loglik, frame, grammar, points, named, float(heat), table, find_error, model=model, _source=source)

@@ -11,6 +11,7 @@ from maxent_jax.files.text import FilePath, read_bytes
 
 FORMAT = "maxent_jax model"
 VERSION = 2
+POSTERIOR_FORMAT = "maxent_jax posterior"
 
 
 def _strict(value: Any) -> Any:
@@ -42,12 +43,23 @@ def write_model(path: FilePath, record: dict[str, Any]) -> None:
     write_atomically(path, json_text({"format": FORMAT, "format_version": VERSION} | record).encode())
 
 
+def read_json(path: FilePath) -> Any:
+    """What a file holds, or None if that is not JSON."""
+    try:
+        return json.loads(read_bytes(path))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
 def read_model(path: FilePath) -> dict[str, Any]:
     """A model's record, in the current format."""
-    try:
-        record = json.loads(read_bytes(path))
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
-        record = None
+    return current_model(path, read_json(path))
+
+
+def current_model(path: FilePath, record: Any) -> dict[str, Any]:
+    """The same, from what was read from the file."""
+    if isinstance(record, dict) and record.get("format") == POSTERIOR_FORMAT:
+        raise InputError(f"{path} holds a posterior, not a model. Open it with load_posterior; its .mode is a model.")
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved model, or is cut short. Give a file that `save` or `--save` wrote.")
     version = record.get("format_version")

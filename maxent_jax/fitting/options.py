@@ -27,6 +27,7 @@ TAKE_RANDOM = (
     "drop_constraints",
     "bootstrap_weights",
     "monte_carlo_weights",
+    "sample_posterior",
 )
 """The functions that allow for random effects. Any other refuses them, so that none can ignore them."""
 

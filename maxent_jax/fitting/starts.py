@@ -78,7 +78,7 @@ class Starts(NamedTuple):
 
     def _best_of(self, count: int, engine: Engine, setting: Any, priors: Prior) -> Fits:
         grammar, settings, size = engine.grammar, count_settings(setting), len(self.names)
-        points, seeds = self._draw(count, grammar, engine.compiled.data)
+        points, seeds = self.draw(count, grammar, engine.compiled.data)
         start = np.tile(points, (settings, 1, 1))
         if grammar.ranks_constraints:  # Any fixed values set the origin, and far from them lies a plateau.
             is_value = ~engine.compiled.data.is_slope[:size]
@@ -106,7 +106,7 @@ class Starts(NamedTuple):
         reached = (objective <= least + SAME_OPTIMUM * tolerance).sum(1)
         return best._replace(starts=np.full_like(reached, count), starts_at_best=reached)
 
-    def _draw(self, count: int, grammar: Grammar, data: Tableaux) -> tuple[np.ndarray, np.ndarray]:
+    def draw(self, count: int, grammar: Grammar, data: Tableaux) -> tuple[np.ndarray, np.ndarray]:
         """Starting weights and seeds for hops, each (start, constraint): zero, then random weights of several sizes.
 
         They follow the constraints' names, not their order, and more starts include fewer.

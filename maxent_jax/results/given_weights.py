@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -29,10 +29,10 @@ def _has_negative(weights: Any) -> bool:
     return False
 
 
-def opened(weights: Any) -> Any:
+def opened(weights: Any, load: Callable[[Any], Any] = load_model) -> Any:
     """The model in a .json file; anything else as it is."""
     is_saved = isinstance(weights, str | os.PathLike) and os.fspath(weights).endswith(".json")
-    return load_model(weights) if is_saved else weights
+    return load(weights) if is_saved else weights
 
 
 def weighted_table(

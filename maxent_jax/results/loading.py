@@ -1,7 +1,9 @@
 """Read a saved model, and refuse one whose parts do not fit together."""
 
+import contextlib
 import itertools
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,12 +42,12 @@ _LAYOUT: dict[str, Any] = {
 }
 
 
-def _read(value: Any, layout: Any, place: str) -> Any:
+def read_as(value: Any, layout: Any, place: str) -> Any:
     """A value that must have the layout: a type, a list of one layout, or a dict of layouts."""
     if isinstance(layout, dict) and isinstance(value, dict):
-        return {key: _read(value[key], part, key) for key, part in layout.items()}
+        return {key: read_as(value[key], part, key) for key, part in layout.items()}
     if isinstance(layout, list) and isinstance(value, list):
-        return [_read(item, layout[0], place) for item in value]
+        return [read_as(item, layout[0], place) for item in value]
     if layout is float and (type(value) in (int, float) or value in ("inf", "-inf", "nan")):
         return float(value)
     if type(value) is not layout:
@@ -58,22 +60,22 @@ def _stored_sketch(sketch: np.ndarray | None, length: int) -> np.ndarray | None:
 
 
 def _term(record: dict[str, Any]) -> Term:
-    values = None if record["values"] is None else tuple(_read(record["values"], [str], "values"))
-    return Term(**_read(record, {"constraint": str, "column": str}, "terms"), values=values)
+    values = None if record["values"] is None else tuple(read_as(record["values"], [str], "values"))
+    return Term(**read_as(record, {"constraint": str, "column": str}, "terms"), values=values)
 
 
-def _model(record: dict[str, Any]) -> Model:
-    parts = _read(record, _LAYOUT, "it")
+def model_from_record(record: dict[str, Any]) -> Model:
+    parts = read_as(record, _LAYOUT, "it")
     names = parts.pop("constraints")
-    weights = weight_series([*_read(record["weights"], dict.fromkeys(names, float), "weights").values()], names)
+    weights = weight_series([*read_as(record["weights"], dict.fromkeys(names, float), "weights").values()], names)
     lower, upper = (np.array(parts.pop(name), float) for name in ("lower", "upper"))
     uncertainty, provenance = Uncertainty(**parts.pop("uncertainty")), Provenance(**parts.pop("provenance"))
     sampling_error = partial(SamplingError, parts.pop("sampling_error"), parts.pop("loglik_error"))
-    sketch = None if record["sketch"] is None else np.array(_read(record["sketch"], [[float]], "sketch"))
-    points = None if record["points"] is None else _read(record["points"], int, "points")
+    sketch = None if record["sketch"] is None else np.array(read_as(record["sketch"], [[float]], "sketch"))
+    points = None if record["points"] is None else read_as(record["points"], int, "points")
     choose_grammar(parts["grammar"], points)
 
-    terms = tuple(map(_term, _read(record["terms"], list, "terms")))
+    terms = tuple(map(_term, read_as(record["terms"], list, "terms")))
     added = [name for term in terms for name in term.names]
     own = names[: len(names) - len(added)]
     if own + added != names or not {term.constraint for term in terms} <= {*own}:
@@ -100,7 +102,7 @@ def _model(record: dict[str, Any]) -> Model:
         prior=prior,
         indexed_prior=indexed_prior,
         terms=terms,
-        random=offsets_from_record(record["random"], names, _read),
+        random=offsets_from_record(record["random"], names, read_as),
         lower=lower,
         upper=upper,
         sketch=partial(_stored_sketch, sketch),
@@ -110,11 +112,18 @@ def _model(record: dict[str, Any]) -> Model:
     )
 
 
+@contextlib.contextmanager
+def refusing_damage(path: str | os.PathLike[str], what: str, cure: str) -> Iterator[None]:
+    """Explain the built-in errors that a damaged record raises."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"{path} is a damaged {what}: {fault}. {cure}") from error
+
+
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote, in this release or any before it. Loading never runs code."""
     record = read_model(path)
-    try:
-        return _model(record)
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InputError(f"{path} is a damaged model: {fault}. Fit and save it again.") from error
+    with refusing_damage(path, "model", "Fit and save it again."):
+        return model_from_record(record)

@@ -15,7 +15,7 @@ from maxent_jax.tableaux.terms import label_text, levels
 T = TypeVar("T")
 
 
-def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
+def known_values(table: Table, offsets: Offsets) -> np.ndarray:
     """(row,): the place of each row's value among the fitted ones; -1 if it is new, or the table lacks the column."""
     if offsets.column not in table.extras:
         return np.full(len(table.tableau), -1)
@@ -25,7 +25,7 @@ def _known_values(table: Table, offsets: Offsets) -> np.ndarray:
 
 def prediction_notes(table: Table, random: tuple[Offsets, ...]) -> list[str]:
     """Say where offsets were averaged over, so that a misspelt speaker shows."""
-    counts = {each.column: len(np.unique(table.tableau[_known_values(table, each) < 0])) for each in random}
+    counts = {each.column: len(np.unique(table.tableau[known_values(table, each) < 0])) for each in random}
     return [
         f"In {count:,} of {table.tableau.max() + 1:,} tableaux {column} is new or not given, and is averaged over."
         for column, count in counts.items()
@@ -49,7 +49,7 @@ def mixed_log_probabilities(
     """(row,): those of each parse, and of its output. Known values use their offsets; new ones are averaged over."""
     harmony, loadings = table.harmony(weights), []
     for offsets in random:
-        place = _known_values(table, offsets)
+        place = known_values(table, offsets)
         harmony = harmony + np.where(place < 0, 0, np.sum(offsets.violations(table) * offsets.modes[place], 1))
         loadings.append(offsets.loadings(table) * (place < 0)[:, None])
     log_p = average_log_probabilities(harmony / temperature, np.hstack(loadings) / temperature, table.tableau)

@@ -75,6 +75,16 @@ class Recession:
             return np.zeros(len(self._margins), bool)
         return self._can_rise(self._margins, np.isinf(lower), np.isinf(upper))
 
+    def endless_weights(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        """Which weights move in some direction that the bounds leave endless and that helps no lost candidate.
+
+        A direction that is endless both ways, and changes no margin, is not found: it is a ridge of all the candidates.
+        """
+        may_fall, may_rise = np.isinf(lower), np.isinf(upper)
+        outward = (self._basis * np.where(may_rise, 1, -1)[:, None])[may_fall != may_rise]
+        found = self._search(np.vstack([self._harm, outward]), may_fall, may_rise)
+        return np.zeros(len(lower), bool) if found is None else np.abs(self._basis @ found) > 1e-6
+
     def divergent(self, weights: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Which of some fitted weights have no finite optimum."""
         may_fall, may_rise = np.isinf(lower), np.isinf(upper)

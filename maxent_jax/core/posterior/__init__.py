@@ -1,0 +1,1 @@
+"""The posterior density, and the steps of a Markov chain on it."""

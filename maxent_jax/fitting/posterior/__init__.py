@@ -1,0 +1,1 @@
+"""Draws from a posterior: whether there is one, where chains begin, and what follows from their draws."""
