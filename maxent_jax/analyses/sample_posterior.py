@@ -15,7 +15,7 @@ from maxent_jax.fitting.posterior.draws import LEAST_CHAINS, LEAST_DRAWS, Plan
 from maxent_jax.fitting.posterior.loo import leave_one_out
 from maxent_jax.fitting.posterior.offsets import check_deviation_prior
 from maxent_jax.fitting.posterior.refusals import refuse_improper, refuse_sampled
-from maxent_jax.fitting.priors import single_prior, stack, unpenalised
+from maxent_jax.fitting.priors import single_prior, stack
 from maxent_jax.fitting.problem import Problem, read_table
 from maxent_jax.results.fitted import model_of, name_of
 from maxent_jax.results.posterior import Posterior
@@ -77,7 +77,7 @@ def sample_posterior(
     table, prior = problem.table, single_prior(problem.table, chosen)
     priors = stack([prior], len(problem.lower))
     refuse_sampled(problem)
-    refuse_improper(problem, unpenalised(problem.whole_priors(priors))[0])
+    refuse_improper(problem, priors)
     if not table.frequencies.any():
         warn("There are no observations: every frequency is 0. The draws are from the prior alone.", FitWarning)
 

@@ -42,6 +42,12 @@ class Chain(NamedTuple):
     """The Cholesky factor of the inverse mass matrix; only its diagonal, if that is all there is."""
     mass: Any
     step: Any
+    longest_step: Array
+    """Each divergence in the warm-up lowers this, until the mass matrix is next renewed.
+
+    Where a long, thin ridge ends at a bound, most steps are accepted even if every trajectory that meets the bound
+    diverges, so the rate of acceptance alone would leave the step too long.
+    """
 
 
 class Start(NamedTuple):
@@ -67,7 +73,7 @@ def begin(start: Start) -> Chain:
     """A chain before its first step."""
     mass = _mass_adaptation(start.covariance)[0](len(start.position), start.covariance)
     step = dual_averaging_adaptation(0.8)[0](0.1)
-    chain = Chain(start.position, _root(start.covariance), mass, step)
+    chain = Chain(start.position, _root(start.covariance), mass, step, jnp.full((), jnp.inf))
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), chain)
 
 
@@ -91,13 +97,16 @@ def advance(sampler: Sampler, shared: Any, own: tuple[Start, list[Array]], commo
     restart_step, adapt_step, final_step = dual_averaging_adaptation(acceptance)
     kernel, key = blackjax.nuts.build_kernel(), jax.random.wrap_key_data(start.seed, impl="threefry2x32")
 
+    fresh, cut = begin(start), jnp.sqrt(1 - acceptance)
+
     def renewed(chain: Chain) -> Chain:
-        mass = renew_mass(chain.mass)
-        return Chain(chain.position, _root(mass.inverse_mass_matrix), mass, restart_step(final_step(chain.step)))
+        mass, step = renew_mass(chain.mass), restart_step(jnp.minimum(final_step(chain.step), chain.longest_step))
+        return Chain(chain.position, _root(mass.inverse_mass_matrix), mass, step, fresh.longest_step)
 
     def draw(number: Array, carry: tuple[Chain, Array, Array]) -> tuple[Chain, Array, Array]:
         (chain, draws, statistics), (adapts, records, renews) = carry, row(stages, number)
         step_size = jnp.where(adapts, jnp.exp(chain.step.log_step_size), final_step(chain.step))
+        step_size = jnp.minimum(step_size, chain.longest_step)
 
         # A unit mass on these coordinates is the mass matrix on ours, and takes half as many products.
         def moved(move: Array) -> Array:
@@ -112,6 +121,7 @@ def advance(sampler: Sampler, shared: Any, own: tuple[Start, list[Array]], commo
         chain = chain._replace(
             step=update_if(adapts, lambda: adapt_step(chain.step, info.acceptance_rate), chain.step),
             mass=update_if(records, lambda: record_position(chain.mass, chain.position), chain.mass),
+            longest_step=jnp.where(adapts & info.is_divergent, cut * step_size, chain.longest_step),
         )
         chain = update_if(renews, partial(renewed, chain), chain)
         found = state.logdensity, info.is_divergent, info.num_integration_steps, step_size, info.acceptance_rate
@@ -122,7 +132,6 @@ def advance(sampler: Sampler, shared: Any, own: tuple[Start, list[Array]], commo
             with_row(statistics, number, jnp.stack([*found, info.energy])),
         )
 
-    fresh = begin(start)
     chain = update_if(first == 0, lambda: fresh, jax.tree.unflatten(jax.tree.structure(fresh), leaves))
     blank = (jnp.zeros((sampler.room, size)) for size in (len(start.position), len(STATISTICS)))
     chain, draws, statistics = lax.fori_loop(jnp.zeros_like(count), count, draw, (chain, *blank))

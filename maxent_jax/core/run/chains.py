@@ -41,7 +41,10 @@ def log_posteriors(
 def _stages(warmup: int, draws: int) -> np.ndarray:
     """(step, 3), as `advance` reads them."""
     stages = np.zeros((warmup + draws + MAX_SPAN, 3), bool)
-    stages[:warmup, 0], stages[:warmup, 1:] = True, np.asarray(build_schedule(warmup))
+    stages[:warmup, 0], stages[:warmup, 1:] = (
+        True,
+        np.asarray(build_schedule(warmup, final_buffer_size=max(50, warmup // 4))),
+    )
     return stages
 
 
