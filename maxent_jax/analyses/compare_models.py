@@ -12,8 +12,10 @@ from maxent_jax.errors import FitWarning, InputError, warn
 from maxent_jax.fitting.criteria import CRITERIA, caution, information_criterion, likelihood_ratio, p_value
 from maxent_jax.fitting.names import listed
 from maxent_jax.results.frames import titled
+from maxent_jax.results.loo import compare_loo
 from maxent_jax.results.model import Model
 from maxent_jax.results.pair import Pair
+from maxent_jax.results.posterior import Posterior
 from maxent_jax.results.predictions import Predictions
 from maxent_jax.tableaux.identity import observations_digest
 
@@ -39,7 +41,9 @@ class _Entry(NamedTuple):
     """The model, if it was fitted to these data."""
 
     @classmethod
-    def of(cls, given: Model | Predictions) -> "_Entry":
+    def of(cls, given: Model | Predictions | Posterior) -> "_Entry":
+        if isinstance(given, Posterior):
+            return cls.of(given.mode)._replace(name=given.name)
         if isinstance(given, Model):
             return cls(given.name, given.loglik, given.k, given.n, given.provenance.observations, given)
         model, digest, n = given.model, observations_digest(given.table), float(given.table.counts.sum())
@@ -49,7 +53,7 @@ class _Entry(NamedTuple):
         return cls(name, given.loglik, 0, n, digest, None)
 
 
-def compare_models(*models: Model | Predictions, method: str | None = None) -> pd.DataFrame:
+def compare_models(*models: Model | Predictions | Posterior, method: str | None = None) -> pd.DataFrame:
     """Compare models of the same data, or their predictions of the same test data.
 
     Parameters
@@ -57,9 +61,10 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
     *models
         Two nested models for the likelihood ratio test; otherwise two or more models, or results of
         `predict_probabilities`. No weight was fitted to test data, so the k of predictions is 0, unless they are of
-        their model's own training data.
+        their model's own training data. Or two or more results of `sample_posterior`.
     method
-        "lrt", "aic", "aic_c", "bic" or "loglik". By default "lrt" for models, and "loglik" for predictions.
+        "lrt", "aic", "aic_c", "bic", "loglik" or "loo". By default "lrt" for models, "loglik" for predictions, and
+        "loo" for posteriors: leave-one-out cross-validation, with one token left out at a time.
 
     Returns
     -------
@@ -68,16 +73,21 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
         model adds; if that is 1 or 0, p_value_boundary allows for the bounds on the weights. It is there too
         if the larger adds a deviation of `random`, which cannot fall below 0.
         For "loglik", best first: model, n, ll, ll.delta and ll.per_token.
+        For "loo", best first: model, unit, n, elpd (the held-out log likelihood), elpd.se, elpd.delta, delta.se, p_loo
+        (the effective number of parameters), and how many tokens' scores are unreliable.
         Otherwise, best first: model, k, n, X, X.delta, X.wt, cum.wt and ll, where X is aic, aicc or bic.
         If the data or the fits break the method's assumptions, a warning and a `note` column say so.
         `to_latex`, `to_word`, `to_html` and `to_markdown` give it as a paper prints it.
     """
     fitted = [model for model in models if isinstance(model, Model)]
+    sampled = [model for model in models if isinstance(model, Posterior)]
     if method is None:
-        method = "lrt" if len(fitted) == len(models) else "loglik"
-    if method not in ("lrt", *CRITERIA, "loglik"):
-        raise InputError(f"There is no method {method!r}. Choose from lrt, {', '.join(CRITERIA)}, loglik.")
-    if len(models) < 2 or not all(isinstance(model, Model | Predictions) for model in models):
+        method = "loo" if sampled else "lrt" if len(fitted) == len(models) else "loglik"
+    if method not in ("lrt", *CRITERIA, "loglik", "loo"):
+        raise InputError(f"There is no method {method!r}. Choose from lrt, {', '.join(CRITERIA)}, loglik, loo.")
+    if len(sampled) != (len(models) if method == "loo" else 0):
+        raise InputError("method='loo' compares posteriors, and no other method does. Sample every model, or none.")
+    if len(models) < 2 or not all(isinstance(model, Model | Predictions | Posterior) for model in models):
         raise InputError(
             "Give two or more fitted models, as in compare_models(first, second, method='bic'), or their predictions."
         )
@@ -90,11 +100,15 @@ def compare_models(*models: Model | Predictions, method: str | None = None) -> p
         if not entry.n:
             raise InputError(f"{name} has no observations to compare by. Give it tableaux with frequencies.")
         if entry.observations != entries[0].observations or not math.isclose(entry.n, entries[0].n):
-            done, cure = ("were fitted to", "Fit both to") if len(fitted) == len(models) else ("score", "Give both")
+            done, cure = (
+                ("were fitted to", "Fit both to") if len(fitted + sampled) == len(models) else ("score", "Give both")
+            )
             raise InputError(
                 f"{names[0]} and {name} {done} different data, so their likelihoods cannot be compared. "
                 f"{cure} the same inputs, outputs and frequencies."
             )
+    if method == "loo":
+        return compare_loo(sampled, names)
     trained = {name: entry.fitted for name, entry in zip(names, entries, strict=True) if entry.fitted is not None}
     if method == "loglik":
         result = _scores(entries, names)

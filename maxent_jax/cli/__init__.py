@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from maxent_jax.cli import experiments, files, fitting, refitting, searching
+from maxent_jax.cli import experiments, files, fitting, refitting, sampling, searching
 from maxent_jax.cli.values import as_flags
 from maxent_jax.errors import InputError
 
@@ -27,7 +27,7 @@ def commands() -> None:
     """
 
 
-for _module in (fitting, searching, refitting, experiments, files):
+for _module in (fitting, searching, refitting, sampling, experiments, files):
     for _command in _module.COMMANDS:
         commands.add_command(_command)
 

@@ -62,11 +62,13 @@ def predict(flags: Flags) -> Outcome:
 
 @click.command()
 @click.argument("models", nargs=-1, required=True, type=shared.PATH)
-@click.option("--method", type=click.Choice(["lrt", "aic", "aic_c", "bic"]), default="lrt", show_default=True)
+@click.option("--method", type=click.Choice(["lrt", "aic", "aic_c", "bic", "loo"]), help="[default: lrt, or loo]")
 @reports()
 def compare(flags: Flags) -> Outcome:
-    """Compare saved MODELS of the same data."""
-    return Outcome(mx.compare_models(*map(mx.load_model, flags["models"]), method=flags["method"]))
+    """Compare saved MODELS of the same data, or saved posteriors."""
+    from maxent_jax.results.saved_posterior import load_saved
+
+    return Outcome(mx.compare_models(*map(load_saved, flags["models"]), method=flags["method"]))
 
 
 @click.command(short_help="Put saved MODELS side by side in one table.")

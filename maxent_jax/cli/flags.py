@@ -151,8 +151,8 @@ def fit_and_prior_options(flags: Flags) -> dict[str, Any]:
 
 def weighted(flags: Flags, *, columns: Sequence[str] = ()) -> dict[str, Any]:
     """For the `weights` flags: the tableaux, the model or weights, and the grammar. `columns` are labels."""
-    import maxent_jax as mx
     from maxent_jax.results.mixed_predictions import read_with_any
+    from maxent_jax.results.saved_posterior import load_saved
 
     if sum(bool(flags[name]) for name in ("saved", "model", "weights")) != 1:
         raise InputError("Give either one saved model or --weights.")
@@ -162,13 +162,14 @@ def weighted(flags: Flags, *, columns: Sequence[str] = ()) -> dict[str, Any]:
     else:
         if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
             raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
-        source = mx.load_model(flags["saved"] or flags["model"])
+        source = load_saved(flags["saved"] or flags["model"])
+        model = getattr(source, "mode", source)
         needed = [
-            *(term.column for term in source.terms),
-            *(name for name in columns if name not in source.constraints),
+            *(term.column for term in model.terms),
+            *(name for name in columns if name not in model.constraints),
         ]
         tableaux = read_with_any(
-            [each.column for each in source.random],
-            lambda found: read(flags, constraints=source.constraints, columns=needed + found),
+            [each.column for each in model.random],
+            lambda found: read(flags, constraints=model.constraints, columns=needed + found),
         )
     return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

@@ -12,7 +12,7 @@ FAMILIES = {"gaussian": "Gaussian", "laplace": "Laplace", "bridge": "Bridge", "s
 
 _SHARED_NAMES = (
     "sheet|encoding|decimal|frequencies|constraints|labels|sigma|by|fixed|method|points|starts|keep|limits|tune"
-    "|each|tokens"
+    "|each|tokens|draws|warmup"
 )
 _FLAGS = {
     rf"`({_SHARED_NAMES})`": r"--\1",
@@ -20,6 +20,8 @@ _FLAGS = {
     rf"\b({_SHARED_NAMES})=(?= )": r"--\1",
     r'--by "(\w+)"': r"--by \1",
     r"\bgrid_search=True": "--grid-search",
+    r"\btarget_acceptance[= ]": "--target-acceptance ",
+    r"\bdeviation_prior\b": "--deviation-prior",
     r"\bupper_bound\b": "--upper-bound",
     r"\bconstraint_weights\b": "--weights",
     r"\bnum_simul\b": "--number",

@@ -115,6 +115,7 @@ _MEASURES = (
 )
 NUMBER_STYLES: dict[Any, Callable[[float, int], str]] = {
     **dict.fromkeys(_MEASURES.split(), paper_number),  # They keep their decimals even if they happen to be whole.
+    "r_hat": lambda value, _: paper_number(value, 3),  # Its limit is 1.01.
     **dict.fromkeys(["p_value", "p_value_boundary"], _p_value),
     **dict.fromkeys([*_PARAMETERS, "value", "low", "high"], significant),
 }

@@ -21,7 +21,7 @@ def described(value: Any) -> str:
     """A wrong value for a message. A result would print as a table, so it is named, with the part that was meant."""
     if not hasattr(type(value), "report"):
         return f"{value!r:.80}"
-    parts = [f".{part}" for part in ("model", "prior") if part in dir(value)]
+    parts = [f".{part}" for part in ("model", "prior", "mode") if part in dir(value)]
     return f"a {type(value).__name__}" + (f" (pass its {' or '.join(parts)})" if parts else "")
 
 

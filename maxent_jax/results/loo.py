@@ -5,13 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from maxent_jax.errors import FitWarning, warn
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.posterior.loo import difference_error, pareto_limit, total_error
-from maxent_jax.results.posterior import Posterior
+from maxent_jax.results.frames import titled
+from maxent_jax.results.posterior import LOO_HEADINGS, Posterior
+
+HEADINGS = LOO_HEADINGS | {
+    "unit": None,
+    "elpd.se": "SE",
+    "elpd.delta": "Difference",
+    "delta.se": "SE of difference",
+    "unreliable": "Unreliable tokens",
+}
 
 
-def compare_loo(posteriors: Sequence[Posterior], names: Sequence[str]) -> tuple[pd.DataFrame, str]:
-    """For posteriors of the same data: a row each, best first, and a note of whatever makes the scores unreliable."""
+def compare_loo(posteriors: Sequence[Posterior], names: Sequence[str]) -> pd.DataFrame:
+    """For posteriors of the same data: a row each, best first. It warns of whatever makes a score unreliable."""
     tables, rows, notes = [posterior.loo() for posterior in posteriors], [], []
     totals = [table["Freq"] @ table["elpd"] for table in tables]
     best = int(np.argmax(totals))
@@ -39,4 +49,9 @@ def compare_loo(posteriors: Sequence[Posterior], names: Sequence[str]) -> tuple[
             )
         if not posterior.converged:
             notes.append(f"The chains of {name} have not converged.")
-    return pd.DataFrame(rows).sort_values("elpd", ascending=False, kind="stable", ignore_index=True), " ".join(notes)
+    result = pd.DataFrame(rows).sort_values("elpd", ascending=False, kind="stable", ignore_index=True)
+    if note := " ".join(notes):
+        warn(note, FitWarning)
+        result["note"] = note
+    about = "ELPD is the log likelihood of each token when it alone is left out, summed over the tokens."
+    return titled(result, "Leave-one-out cross-validation (PSIS)", [about], headings=HEADINGS)

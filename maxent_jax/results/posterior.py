@@ -10,15 +10,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.core.posterior.density import LKJ_SHAPE
+from maxent_jax.display.cells import phrase
+from maxent_jax.display.headings import interval_heading, prior_words
 from maxent_jax.errors import InputError, flag
 from maxent_jax.files.posteriors import write_posterior
 from maxent_jax.fitting.names import listed
 from maxent_jax.fitting.posterior.diagnostics import diagnose, find_trouble
 from maxent_jax.fitting.posterior.draws import Draws
+from maxent_jax.fitting.posterior.loo import SCORES
+from maxent_jax.fitting.uncertainty import FIXED
+from maxent_jax.results.frames import titled
 from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.results.saved_draws import draws_record
 from maxent_jax.results.saved_priors import describe_prior
+
+LOO_HEADINGS = {"elpd": "ELPD", "p_loo": "Effective parameters", "pareto_k": phrase("Pareto *k*")}
 
 
 def interval_ends(level: float) -> list[float]:
@@ -110,7 +118,7 @@ class Posterior(Reported):
     @property
     def trouble(self) -> str:
         """Why the chains have not `converged`, and what to try; empty if they have."""
-        return find_trouble(self.diagnostics, self.sample)
+        return " ".join(find_trouble(self.diagnostics, self.sample)).strip()
 
     @property
     def converged(self) -> bool:
@@ -133,7 +141,8 @@ class Posterior(Reported):
         table = pd.DataFrame(
             {"mean": values.mean(), "sd": (values - values.iloc[0]).std(), "lower": lower, "upper": upper}
         )
-        return table.join(self.diagnostics[["r_hat", "ess"]].round({"ess": 0}))
+        table = table.join(self.diagnostics[["r_hat", "ess"]].round({"ess": 0}))
+        return titled(table, f"Posterior of {self.name}", headings=interval_heading(level))
 
     @cached_property
     def _loo(self) -> pd.DataFrame:
@@ -149,35 +158,56 @@ class Posterior(Reported):
             raise InputError(
                 f"{self.name} has no whole tokens to leave out: its frequencies are fractional, or all 0. Give counts."
             )
-        return self._loo.copy()
+        title = "Each token's log probability when it is left out"
+        return titled(self._loo.copy(), title, headings=LOO_HEADINGS, as_typed=self._loo.columns.difference(SCORES))
 
     def summary(self, level: float = 0.95) -> Report:
         """The means with their intervals and diagnostics, and whatever needs care in reading them."""
         table, plan, mode = self.intervals(level), self.sample.plan, self.mode
-        copies = "" if mode.indexed_prior is None else f", copies {describe_prior(mode.indexed_prior)}"
-        title = f"{self.name}: {mode.grammar} posterior, {describe_prior(mode.prior)}{copies}; n = {mode.n:.10g}"
         notes = [
             f"{level * 100:g}% central intervals, from {plan.chains} chains of {plan.draws:,} draws after "
-            f"{plan.warmup:,} of warm-up."
+            f"{plan.warmup:,} of warm-up; {mode.n:,.10g} tokens."
         ]
         if plan.deviation_prior is not None:
-            correlations = ", and correlations LKJ(2)" * any(each.is_correlated for each in mode.random)
-            notes.append(f"Deviations have the prior {describe_prior(plan.deviation_prior)} above 0{correlations}.")
+            correlations = f", and correlations LKJ({LKJ_SHAPE})" * any(each.is_correlated for each in mode.random)
+            prior = prior_words(describe_prior(plan.deviation_prior))
+            notes.append(phrase("Deviations (sd) have the prior {} above 0{}.", prior, correlations))
         if mode.is_fractional:
             notes.append("The frequencies are fractional, but the posterior takes them for counts.")
-        return Report(title, table, [*notes, self.trouble or "The chains have converged, with no divergences."])
+        faults, cure = find_trouble(self.diagnostics, self.sample)
+        name = "" if self.name == "model" else f" of {self.name}"
+        return Report(
+            f"{self.name}: {mode.grammar} posterior, {mode._priors()}",
+            table,
+            [*notes, faults or "The chains have converged, with no divergences.", *filter(None, [cure])],
+            paper_title=phrase("Posterior {}s{} ({})", self._quantity.lower(), name, mode._paper_kind()),
+            screen_only=[cure],
+            headings=interval_heading(level) | {"constraint": "Parameter" if mode.random else "Constraint"},
+        )
 
     def report(self) -> Report:
         return self.summary()
 
-    def plot(self, ax: Any = None, *, level: float = 0.95, kind: str = "intervals") -> Any:
-        """Plot each weight's mean and interval, and return the axes. The kind "densities" adds each one's shape."""
-        from maxent_jax.display.plots.posteriors import plot_posterior
+    @property
+    def _quantity(self) -> str:
+        return self.mode._headings()["weight"]
+
+    def plot(self, ax: Any = None, *, kind: str = "intervals", level: float = 0.95, width: float | None = None) -> Any:
+        """Plot each weight's mean and interval, and return the axes.
+
+        The kind "densities" draws each one's shape too. `width` is that of a new figure, in inches.
+        """
+        from maxent_jax.display.plots import plot_weights
+        from maxent_jax.display.plots.densities import plot_densities
 
         if kind not in ("intervals", "densities"):
             raise InputError(f"kind must be 'intervals' or 'densities', not {kind!r:.80}.")
-        table = self.intervals(level).iloc[: len(self.mode.lower)]
-        return plot_posterior(table, self.sample.weights if kind == "densities" else None, level, ax)
+        table = self.intervals(level).iloc[: len(self.mode.lower)].rename(columns={"mean": "weight"})
+        table["note"] = np.where(self.mode.lower == self.mode.upper, FIXED, "")
+        layout: Any = {"quantity": f"{self._quantity} (mean, {level * 100:g}%)", "width": width}
+        if kind == "intervals":
+            return plot_weights(table, ax, **layout)
+        return plot_densities(table, self.sample.weights, ax, **layout)
 
     def to_arviz(self) -> Any:
         """The draws and the sampler's statistics for ArviZ, which must be installed.

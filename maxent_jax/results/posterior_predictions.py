@@ -1,11 +1,11 @@
 """Predict from every draw of a posterior."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
-from maxent_jax.errors import InputError
 from maxent_jax.fitting.posterior.draws import Draws
 from maxent_jax.fitting.posterior.offsets import OffsetDraws
 from maxent_jax.fitting.posterior.predictive import Random, summarise_draws
@@ -17,6 +17,7 @@ from maxent_jax.results.report import Report
 from maxent_jax.tableaux.table import Table
 
 INTERVAL_COLUMNS = ("PredictedLower", "PredictedUpper")
+MEANS = "Weights and probabilities are posterior means, so the one does not follow exactly from the other."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,10 +26,24 @@ class PosteriorPredictions(Predictions):
 
     level: float = field(kw_only=True)
 
+    @property
+    def _note(self) -> str:
+        return f"Probabilities are posterior means, with {self.level * 100:g}% central intervals."
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        about = self.predictions._about
+        self.predictions._about = about._replace(notes=(self._note, *about.notes))
+
+    def tableaux(self, *arguments: Any, **options: Any) -> Any:
+        """As for any predictions, with a note that these are means."""
+        printed = super().tableaux(*arguments, **options)
+        printed._notes = [MEANS, *printed._notes]
+        return printed
+
     def report(self) -> Report:
         report = super().report()
-        note = f"Probabilities are posterior means, with {self.level * 100:g}% central intervals."
-        return replace(report, notes=[note, *report.notes])
+        return replace(report, notes=[self._note, *report.notes])
 
 
 def matched_offsets(table: Table, mode: Model, draws: Draws, temperature: float = 1) -> Random:
@@ -49,8 +64,6 @@ def posterior_probabilities(
         means = [logsumexp(log_p, axis=0) - np.log(len(log_p)) for log_p in (parses, outputs)]
         return np.vstack([*means, np.quantile(np.exp(outputs), ends, axis=0)])
 
-    if taken := set(INTERVAL_COLUMNS).intersection([*table.constraints, *table.extras]):
-        raise InputError(f"A column is named '{min(taken)}', which predictions need for a column. Rename it.")
     mode, rows = posterior.mode, np.arange(len(table.tableau))
     weights = posterior.sample.weights[:, mode.fitted_weights.index.get_indexer(table.constraints)] / temperature
     random = matched_offsets(table, mode, posterior.sample, temperature)

@@ -27,7 +27,7 @@ from maxent_jax.tableaux.terms import label_text
 if TYPE_CHECKING:
     from maxent_jax.display.tableaux import PrintedTableaux
 
-RESULT_COLUMNS = ("Predicted", "PredictedOutput", "Observed", "Error")
+RESULT_COLUMNS = ("Predicted", "PredictedOutput", "PredictedLower", "PredictedUpper", "Observed", "Error")
 
 Pool = bool | str | Sequence[str]
 

@@ -12,7 +12,7 @@ from maxent_jax.tableaux.cells import text_number
 from maxent_jax.tableaux.contents import Contents
 from maxent_jax.tableaux.table import LEADING
 
-_PREDICTION_COLUMNS = {"Predicted", "PredictedOutput", "Observed", "Error"}
+_PREDICTION_COLUMNS = {"Predicted", "PredictedOutput", "PredictedLower", "PredictedUpper", "Observed", "Error"}
 _ROUNDING = 0.011
 """A sheet that is saved as text keeps only the digits on show, often two decimals."""
 _GLANCE_ROWS = 30

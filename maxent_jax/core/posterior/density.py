@@ -17,6 +17,7 @@ from maxent_jax.core.data.kernels import gather
 from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.mixed.conditional import add_up
 from maxent_jax.core.mixed.design import Design
 from maxent_jax.core.priors import Prior
 
@@ -50,8 +51,10 @@ class Coordinates(NamedTuple):
     def parameters(self, position: Array) -> tuple[Array, Array]:
         """They, and the log of the map's Jacobian determinant, less a constant."""
         value, log_slope = jnp.maximum(position, self.lower), jnp.zeros_like(position)
-        value = value if self.upper is None else jnp.minimum(value, self.upper)
-        for bound, inward in [(self.lower, 1), *[(self.upper, -1)] * (self.upper is not None)]:
+        bounds = [(self.lower, 1)]
+        if self.upper is not None:
+            value, bounds = jnp.minimum(value, self.upper), [*bounds, (self.upper, -1)]
+        for bound, inward in bounds:
             depth = inward * (position - bound)
             rounding = jnp.log1p(jnp.exp(-jnp.abs(depth)))
             value, log_slope = value + inward * rounding, log_slope + jnp.minimum(depth, 0) - rounding
@@ -107,7 +110,7 @@ def log_posterior(grammar: Grammar, target: Target, parameters: Array) -> tuple[
         numbers, effects = jnp.split(parameters[width:], [len(design.layout.entries)])
         entries, deviations, log_correlations = _factor_entries(design, numbers)
         offsets = design.times_factor(entries, gather(effects, design.effect))
-        added = sum(violations * data.to_slots(own) for violations, own in zip(design.violations, offsets, strict=True))
+        added = add_up(row * data.to_slots(own) for row, own in zip(design.violations, offsets, strict=True))
         return log_p + log_correlations - target.deviation_prior.penalty(deviations) - jnp.sum(effects**2) / 2, added
 
     def likelihood(weights: Array, data: Tableaux) -> tuple[Array, Array]:

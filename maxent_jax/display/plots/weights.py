@@ -48,7 +48,7 @@ def plot_weights(
     width
         That of a new figure, in inches.
     """
-    ax, shown, size = _constraint_rows(ax, table["weight"], quantity, width, table["note"].nunique())
+    ax, shown, size = constraint_rows(ax, table["weight"], quantity, width, table["note"].nunique())
     table, y = table.iloc[shown], np.arange(len(shown))
     weights, lower, upper = (table[name].to_numpy(float) for name in ("weight", "lower", "upper"))
     notes = table["note"].fillna("").to_numpy(str)
@@ -83,7 +83,7 @@ def plot_resamples(
     if weights.empty:
         raise InputError("There are no refitted weights to plot. Ask for at least one simulation.")
     quantiles = weights.quantile([0.025, 0.25, 0.5, 0.75, 0.975])
-    ax, shown, size = _constraint_rows(ax, quantiles.loc[0.5], "Weight", width, 3)
+    ax, shown, size = constraint_rows(ax, quantiles.loc[0.5], "Weight", width, 3)
     lowest, low, median, high, highest = quantiles.to_numpy(float)[:, shown]
     y = np.arange(len(shown))
     ax.plot(median, y, "o", color="black", markerfacecolor="white", markersize=0.55 * size, zorder=3, label="Median")
@@ -93,7 +93,7 @@ def plot_resamples(
     return ax
 
 
-def _constraint_rows(
+def constraint_rows(
     ax: Axes | None, weights: pd.Series, quantity: str = "Weight", width: float | None = None, keys: int = 0
 ) -> tuple[Axes, np.ndarray, float]:
     """Labelled axes, the position among the weights of each row from the top, and the font size that fits.

@@ -26,8 +26,8 @@ def diagnose(values: pd.DataFrame, chains: int) -> pd.DataFrame:
     return pd.DataFrame(found, values.columns, ["r_hat", "ess", "ess_tail"])
 
 
-def find_trouble(diagnostics: pd.DataFrame, draws: Draws) -> str:
-    """From the diagnostics of the free parameters: what failed and what to try, or nothing if they converged."""
+def find_trouble(diagnostics: pd.DataFrame, draws: Draws) -> tuple[str, str]:
+    """From the diagnostics of the free parameters: what failed, and what to try. Both are empty if nothing did."""
     plan, faults, cures = draws.plan, [], []
     r_hat = diagnostics["r_hat"].fillna(np.inf).sort_values(ascending=False)
     ess = diagnostics[["ess", "ess_tail"]].fillna(0).min(axis=1).sort_values()
@@ -43,11 +43,11 @@ def find_trouble(diagnostics: pd.DataFrame, draws: Draws) -> str:
         faults.append(f"{divergences:,} of {len(draws.weights):,} trajectories diverged")
         cures.append(f"target_acceptance={1 - (1 - plan.target_acceptance) / 10:.10g}")
     if not faults:
-        return ""
+        return "", ""
     cure = f"Try {', with '.join(cures)}, or a narrower prior."
     if draws.modes > 1 and r_hat.iloc[0] > APART:
         cure = (
             f"They began at {draws.modes} different modes and have not mixed, so the draws do not tell how likely each "
             "is. Describe each chain by itself, or choose among the modes with a prior or with fixed weights."
         )
-    return f"The chains have not converged: {'; '.join(faults)}. {cure}"
+    return f"The chains have not converged: {'; '.join(faults)}.", cure
