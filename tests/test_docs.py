@@ -1,7 +1,7 @@
 """Run the examples in the README, the manual and the docstrings, and check the output that they quote.
 
-A page quotes output in a ``text`` block straight after the ``python`` block that prints it, with ``...`` for any part
-left out; or as a number or list in a comment after a ``print``.
+A page quotes output in a ``text`` block straight after the ``python`` block that prints it, or as a number or
+list in a comment after a ``print``.
 """
 
 import doctest
@@ -22,11 +22,15 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 COMMENTED_OUTPUT = re.compile(r"^print\(.*\)  # ((?:[-\d.,\[\] ]|e-|True|False)+)$", re.MULTILINE)
+DECIMAL = re.compile(r"\d+\.\d+(?:e-\d+)?")
 
 
 def check_output(code, quoted, printed):
-    flags = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
-    assert not quoted or doctest.OutputChecker().check_output(quoted, printed, flags), f"{code}\nprints\n\n{printed}"
+    if quoted:
+        assert DECIMAL.sub("#", quoted).split() == DECIMAL.sub("#", printed).split(), printed
+        for ours, real in zip(*(map(float, DECIMAL.findall(text)) for text in (quoted, printed)), strict=True):
+            # A score is promised to 1e-4, and both were rounded. A tiny p value must still be right to 1%.
+            assert abs(ours - real) <= min(2e-4, real / 100), printed
     assert [line for line in COMMENTED_OUTPUT.findall(code) if line not in printed.splitlines()] == [], printed
 
 
@@ -50,12 +54,13 @@ def test_examples_print_what_is_quoted_and_links_lead_somewhere(page, tmp_path, 
     assert [link for link in re.findall(r"\]\((?!http)([\w./-]+)", text) if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("example", ["print(2)\n```\n\n```text\n3\n", "print(2)  # 3\n"])
-def test_a_wrong_quotation_is_caught(example):
+@pytest.mark.parametrize("example", ["print(x)\n```\n\n```text\n0.125\n", "print(x)  # 0.125\n"])
+@pytest.mark.parametrize("wrong", ["0.126", "-0.125", "0.125 more"])
+def test_a_wrong_quotation_is_caught(example, wrong):
     [(_, code, quoted)] = BLOCK.findall(f"```python\n{example}```\n")
-    check_output(code, quoted, "3\n")
+    check_output(code, quoted, "0.125\n")
     with pytest.raises(AssertionError):
-        check_output(code, quoted, "2\n")
+        check_output(code, quoted, wrong)
 
 
 def test_docstring_examples():
