@@ -12,6 +12,8 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from maxent_jax.errors import InputError
 
 _LONGEST_TEXT = 32_767
+_LOOKS_ESCAPED = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+"""In a workbook _x0041_ stands for A, unless its first underscore is itself written in that way."""
 
 
 def workbook_bytes(frame: pd.DataFrame, *, title: str = "Tableaux", frozen: str = "D2") -> bytes:
@@ -29,7 +31,8 @@ def workbook_bytes(frame: pd.DataFrame, *, title: str = "Tableaux", frozen: str 
             return value
         if value is None or (isinstance(value, float) and not math.isfinite(value)):
             return None if pd.isna(value) else str(value)
-        typed = WriteOnlyCell(sheet, str(value))  # openpyxl's own way with floats drops their last digit.
+        # openpyxl's own way with floats drops their last digit.
+        typed = WriteOnlyCell(sheet, _LOOKS_ESCAPED.sub("_x005F_", str(value)))
         if isinstance(value, str):
             typed.data_type, typed.number_format = "s", "@"
         else:
