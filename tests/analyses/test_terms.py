@@ -212,3 +212,14 @@ def test_the_copies_spread_is_tuned_apart_from_the_general_one():
 
     assert score(general, copies) == approx(tuned.score, abs=1e-3)
     assert max(score(general, 3 * copies), score(general / 3, copies), score(copies, copies)) < tuned.score
+
+
+@pytest.mark.slow
+def test_the_evidence_by_elimination_is_that_of_the_columns_written_out():
+    frame, options = study(40), {"criterion": "evidence", "groups": {"first": ["C0", "C1"]}, "fixed": {"C3": 0.5}}
+    tuned = mx.tune_prior(frame, indexed={"Word": ["C1", "C2"]}, labels=["Speaker", "Age"], **options)
+    names = tuned.model.weights.index
+    options["groups"] = {"first": names[tuned.model.prior.sigma == tuned.model.prior.sigma[0]]}
+    plain = mx.tune_prior(by_hand(frame, names), **options)
+    assert tuned.score == approx(plain.score, abs=1e-3)
+    assert tuned.model.prior.sigma == approx(plain.model.prior.sigma, rel=0.02)

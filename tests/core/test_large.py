@@ -108,3 +108,14 @@ def test_thousands_of_sparse_constraints_converge_from_a_cold_start():
     assert search.converged.all()
     # The scores that factorising the dense curvature gives.
     assert search.fold_scores[0].iloc[[0, 4, 9]].tolist() == approx([-23080.1745, -22858.82278, -22978.72173], abs=6e-4)
+
+
+@pytest.mark.slow
+def test_the_evidence_of_sparse_violations_is_that_of_dense_ones(monkeypatch):
+    frame = simulate(0, [2, 3, 5] * 150, 64, density=0.02, tokens=3)
+    options = {"criterion": "evidence", "groups": {"first": frame.columns[3:35], "second": frame.columns[35:]}}
+    listed = mx.tune_prior(frame, **options)
+    monkeypatch.setattr(sparse, "MAX_DENSITY", 0)
+    written_out = mx.tune_prior(frame, **options)
+    assert listed.score == approx(written_out.score, abs=1e-3)
+    assert listed.model.prior.sigma == approx(written_out.model.prior.sigma, rel=0.02)

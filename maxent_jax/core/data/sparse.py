@@ -62,23 +62,20 @@ class Sparse(NamedTuple):
         return _harmony(weights, self.by_slot, self.by_constraint, data.is_candidate)
 
     def covariance(self, p: Array, totals: Array, data: "Tableaux") -> Curvature:
-        size, expected = len(data.scale), p * data.to_slots(totals)
+        size, (p, expected) = len(data.scale), lax.optimization_barrier((p, p * data.to_slots(totals)))
         mean = scatter_sum(len(self.cell_tableau), self.cell, self.value * gather(p, self.slot))
+        weighted = self.value * gather(expected, self.slot)
         if self.entry_pairs is None or self.cell_pairs is None:
-            weighted = self.value * gather(expected, self.slot)
             magnitude = scatter_sum(size, self.constraint, weighted * self.value)
             diagonal = scatter_sum(size, self.constraint, weighted * (self.value - gather(mean, self.cell)))
             return ImplicitCurvature(data, p, expected, jnp.maximum(diagonal, 0), magnitude)
-        rooted = self.value * gather(jnp.sqrt(expected), self.slot)
-        mean *= gather(jnp.sqrt(totals), self.cell_tableau)
 
-        def outer(values: Array, pairs: Array) -> Array:
-            return scatter_sum(size * size, pairs[2], gather(values, pairs[0]) * gather(values, pairs[1])).reshape(
-                size, size
-            )
+        def outer(left: Array, right: Array, pairs: Array) -> Array:
+            left, right = lax.optimization_barrier((left, right))
+            return scatter_sum(size**2, pairs[2], gather(left, pairs[0]) * gather(right, pairs[1])).reshape(size, size)
 
-        second = outer(rooted, self.entry_pairs)
-        lower = second - outer(mean, self.cell_pairs)
+        second = outer(weighted, self.value, self.entry_pairs)
+        lower = second - outer(mean * gather(totals, self.cell_tableau), mean, self.cell_pairs)
         return DenseCurvature(jnp.where(jnp.tri(size, dtype=bool), lower, lower.T), jnp.diagonal(second))
 
     def zero_covariance(self, data: "Tableaux") -> Curvature | None:

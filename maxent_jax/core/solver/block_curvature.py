@@ -31,14 +31,15 @@ def _flat(cross: Array) -> Array:
     return cross.reshape(-1, cross.shape[2])
 
 
-def _invert(blocks: Array) -> Array:
-    """Gauss-Jordan elimination in every level's block at once. One that is not positive definite gives NaN."""
-    size = len(blocks)
+def _invert(blocks: Array) -> tuple[Array, Array]:
+    """The blocks' inverses, and B's log determinant, by Gauss-Jordan elimination; NaN unless positive definite."""
+    size, log_determinant = len(blocks), jnp.zeros((), blocks.dtype)
     system = jnp.concatenate([blocks, jnp.broadcast_to(jnp.eye(size, dtype=blocks.dtype)[..., None], blocks.shape)], 1)
     for k in range(size):
+        log_determinant += jnp.sum(jnp.log(system[k, k]))
         pivot_row = system[k] / jnp.where(system[k, k] > 0, system[k, k], jnp.nan)[None]
         system = (system - system[:, k, None] * pivot_row[None]).at[k].set(pivot_row)
-    return system[:, size:]
+    return system[:, size:], log_determinant
 
 
 class Elimination(NamedTuple):
@@ -57,6 +58,14 @@ class Elimination(NamedTuple):
         general = self.schur.solve(general - product(copies.reshape(len(vectors), -1), _flat(self.reduced)))
         induced = product(general, _flat(self.reduced).T).reshape(copies.shape)
         return _join(general, _times_blocks(self.inverse, copies) - induced)
+
+    def log_determinant(self) -> Array:
+        return self.schur.log_determinant() - _invert(self.inverse)[1]
+
+    def variances(self) -> Array:
+        """The diagonal of the inverse."""
+        induced = jnp.sum(product(self.reduced, self.schur.root()) ** 2, axis=2)
+        return _join(self.schur.variances(), jnp.diagonal(self.inverse).T + induced)
 
 
 class BlockCurvature(NamedTuple):
@@ -80,7 +89,7 @@ class BlockCurvature(NamedTuple):
         (added, own), (is_free, is_own_free) = _split(added, self.cross), _split(is_free, self.cross)
         eye = jnp.eye(len(own), dtype=bool)[..., None]
         blocks = self.blocks + jnp.where(eye, own[None], 0)
-        inverse = _invert(jnp.where(is_own_free[:, None] & is_own_free[None], blocks, eye))
+        inverse, _ = _invert(jnp.where(is_own_free[:, None] & is_own_free[None], blocks, eye))
         cross = jnp.where(is_own_free[..., None] & is_free[None, None], self.cross, 0)
         reduced = jnp.sum(inverse[..., None] * cross[None], axis=1)
         schur = DenseCurvature(self.general - product(_flat(cross).T, _flat(reduced)), added)

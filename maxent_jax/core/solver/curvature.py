@@ -52,6 +52,17 @@ class Cholesky(NamedTuple):
         half = lax.linalg.triangular_solve(self.upper, vectors.T, left_side=True, transpose_a=True)
         return lax.linalg.triangular_solve(self.upper, half, left_side=True).T
 
+    def log_determinant(self) -> Array:
+        return 2 * jnp.sum(jnp.log(jnp.diagonal(self.upper)))
+
+    def root(self) -> Array:
+        """R such that R R' is the inverse."""
+        return lax.linalg.triangular_solve(self.upper, jnp.eye(len(self.upper), dtype=self.upper.dtype), left_side=True)
+
+    def variances(self) -> Array:
+        """The diagonal of the inverse."""
+        return jnp.sum(self.root() ** 2, axis=1)
+
 
 class DenseCurvature(NamedTuple):
     """Every entry stored."""

@@ -5,16 +5,17 @@ its slope, which is not 0 for a weight on a bound, and is integrated only within
 Expectation propagation (Minka 2001) does that integral, so nothing jumps when a weight meets a bound.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
 
 from maxent_jax.core.data.kernels import product
-from maxent_jax.core.data.linear_maps import Dense
-from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.core.data.tableaux import Tableaux
+from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.solver.block_curvature import BlockCurvature
+from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 from maxent_jax.core.solver.implicit import Objective, loglik, objective_gradient, widen
 
 DEPTH = 30.0
@@ -50,27 +51,31 @@ def _truncated(gaussian: _Gaussian, lower: Array, upper: Array) -> tuple[Array, 
     return height + jnp.log(total), peak + mean, (mass * (x - mean[None]) ** 2).sum(0) / total
 
 
-def log_box_integral(gradient: Array, hessian: Array, least: Array, lower: Array, upper: Array) -> Array:
-    """The log integral of ``exp(-gradient @ x - x @ hessian @ x / 2)`` over a box.
+def log_box_integral(
+    gradient: Array, information: Curvature, least: Array, is_free: Array, lower: Array, upper: Array
+) -> Array:
+    """The log integral of ``exp(-gradient @ x - x @ (information + diag(least)) @ x / 2)`` over a box.
 
-    `least` is a diagonal that the Hessian is known to exceed. Each bound is replaced by a Gaussian factor, its
-    *site*, which has the same effect on the mean and variance of its weight.
+    Each bound is replaced by a Gaussian factor, its *site*, which has the same effect on the mean and variance of its
+    weight. A weight that is not free stands apart as a standard normal.
     """
 
-    def assess(sites: _Gaussian, gradient: Array, hessian: Array) -> tuple[Array, _Gaussian, Array]:
-        root = jnp.linalg.cholesky(hessian + jnp.diag(sites.precision))
-        whitener = solve_triangular(root, jnp.eye(len(root), dtype=root.dtype), lower=True)
-        shift = product(whitener, sites.shift - gradient)
-        mean, variance = product(shift, whitener), jnp.sum(whitener**2, 0)
+    def assess(
+        sites: _Gaussian, gradient: Array, information: Curvature, least: Array
+    ) -> tuple[Array, _Gaussian, Array]:
+        factor: Any = information.factorise(least + sites.precision, is_free)
+        shift = jnp.where(is_free, sites.shift - gradient, 0)
+        mean, variance = factor.solve(shift[None])[0], factor.variances()
         precision = 1 / variance - sites.precision
         precision += lax.stop_gradient(jnp.maximum(least - precision, 0))  # Only rounding errors can take it lower.
         cavity = _Gaussian(mean / variance - sites.shift, precision)
         log_mass, true_mean, true_variance = _truncated(cavity, lower, upper)
-        whole = jnp.sum(shift**2 / 2 - jnp.log(jnp.diagonal(root)))
+        whole = (jnp.sum(shift * mean) - factor.log_determinant()) / 2
         corrections = jnp.sum(log_mass - (jnp.log(variance) + mean**2 / variance) / 2)
         wanted = _Gaussian(
             true_mean / true_variance - cavity.shift, jnp.maximum(1 / true_variance - cavity.precision, 0)
         )
+        wanted = _Gaussian(*(jnp.where(is_free, part, 0) for part in wanted))
         error = jnp.max(jnp.abs(true_mean - mean) / jnp.sqrt(variance) + jnp.abs(true_variance / variance - 1))
         return whole + corrections, wanted, error
 
@@ -85,32 +90,38 @@ def log_box_integral(gradient: Array, hessian: Array, least: Array, lower: Array
             sweeps + 1,
         )
 
-    frozen, least = lax.stop_gradient(((gradient, hessian), least))
+    frozen = lax.stop_gradient((gradient, information, least))
     zero = jnp.zeros_like(gradient)
     first = _Gaussian(zero, zero), zero[0] + jnp.inf, zero[0]
     sites = lax.while_loop(lambda carry: (carry[1] > TOLERANCE) & (carry[2] < MAX_SWEEPS), sweep, first)[0]
-    return assess(sites, gradient, hessian)[0]
+    return assess(sites, gradient, information, least)[0]
 
 
 def log_evidence(grammar: Grammar, objective: Objective, weights: Array) -> Array:
     """From the fitted weights. The likelihood's curvature is its Fisher information, which is never indefinite."""
     data, counts, prior, lower, upper = objective
-    size, is_free = len(weights), lower < upper
     padded, context = widen(weights, data)
-    # The closed form for sparse violations takes roots of probabilities, so it has no derivative where they are 0.
-    family = type(grammar) if isinstance(data.violations, Dense) else Grammar
-    information = family.information(grammar, padded, counts, data, context)[:size, :size]
+    information = _information(grammar, padded, counts, data, context)
 
-    # A fixed weight becomes an unbounded standard normal in both integrals, and cancels.
-    precision = jnp.where(is_free, prior.sigma, 1) ** -2
-    shift = jnp.where(is_free, prior.mu - weights, 0) * precision
-    lower, upper = lax.stop_gradient((jnp.where(is_free, lower, -jnp.inf), jnp.where(is_free, upper, jnp.inf)))
-    anchor = lax.stop_gradient(weights)
-    hessian = jnp.where(is_free[:, None] & is_free[None], information, 0) + jnp.diag(precision)
-    gradient = jnp.where(is_free, objective_gradient(grammar, objective, weights), 0)
+    def pad(values: Array, held: float) -> Array:
+        """A fixed weight, like padding, becomes an unbounded standard normal in both integrals, and cancels."""
+        return jnp.pad(jnp.where(lower < upper, values, held), (0, len(padded) - len(weights)), constant_values=held)
+
+    is_free, precision = pad(jnp.ones_like(weights), 0) > 0, pad(prior.sigma, 1) ** -2
+    shift, gradient = pad(prior.mu - weights, 0) * precision, pad(objective_gradient(grammar, objective, weights), 0)
 
     # Both integrals run over the distance from a point that stays put, since the bounds must be constants.
-    moved = weights - anchor
-    posterior = log_box_integral(gradient - product(hessian, moved), hessian, precision, lower - anchor, upper - anchor)
-    normaliser = _truncated(_Gaussian(shift + precision * moved, precision), lower - anchor, upper - anchor)[0].sum()
+    moved = pad(weights - lax.stop_gradient(weights), 0)
+    box = lax.stop_gradient((pad(lower - weights, -jnp.inf), pad(upper - weights, jnp.inf)))
+    slope = gradient - information.multiply(moved) - precision * moved
+    posterior = log_box_integral(slope, information, precision, is_free, *box)
+    normaliser = _truncated(_Gaussian(shift + precision * moved, precision), *box)[0].sum()
     return loglik(grammar, data, counts, weights) + posterior - normaliser + product(gradient + shift, moved)
+
+
+def _information(grammar: Grammar, weights: Array, counts: Array, data: Tableaux, context: Context) -> Curvature:
+    """In blocks where the grammar's curvature is, and otherwise in full."""
+    if isinstance(grammar.zero_curvature(data), BlockCurvature):
+        return grammar.curvature(weights, counts, data, context)
+    matrix = grammar.information(weights, counts, data, context)
+    return DenseCurvature(matrix, jnp.diagonal(matrix))
