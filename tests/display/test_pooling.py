@@ -75,8 +75,8 @@ def test_the_plot_sizes_colours_and_names_the_pooled_points():
     result = predict()
     ax = result.plot(Figure().subplots(), label="Input")
     assert ax.collections[0].get_offsets().data == approx(shares(result.pooled())[:, 2:])
-    assert ax.get_title("left").endswith(f"= {result.r_squared():.3f}")
-    assert sorted(text.get_text() for text in ax.texts) == ["a +1", "a +1", "c", "c"]
+    assert ax.texts[0].get_text().endswith(f"= {result.r_squared():.3f}")
+    assert sorted(text.get_text() for text in ax.texts[1:]) == ["a +1", "a +1", "c", "c"]
 
     x, y = result.plot(Figure().subplots(), colour="Stem").collections
     assert y.get_offsets().data == approx(np.array([[0.75, 0.75], [0.25, 0.25]]))

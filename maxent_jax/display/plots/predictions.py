@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Bbox, offset_copy
+from matplotlib.transforms import offset_copy
 
 from maxent_jax.display.cells import brief_number, label
 from maxent_jax.display.plots.style import (
@@ -65,7 +65,7 @@ def plot_predictions(
     is_below = not is_given and inches < NARROW  # In a journal's column there is no room for a legend at the side.
     per_row = 1 if len(groups) == 1 else int(np.clip(11 * inches / (5 + max(map(len, groups))), 1, 4))
     rows = 1 + (len(groups) > 1) * (1.5 + -(-len(groups) // per_row))
-    height = inches * (1 if shades is None else 0.8) + 0.19 * rows if is_below else 0.8 * inches
+    height = inches * (0.95 if shades is None else 0.78) + 0.19 * rows if is_below else 0.8 * inches
     ax = new_axes(ax, width if is_given else inches, height)
     if not is_given:
         ax.figure.figure.set_layout_engine(
@@ -95,7 +95,8 @@ def plot_predictions(
     ax.set(xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), aspect="equal", xticks=ticks, yticks=ticks)
     ax.set(xlabel="Predicted probability", ylabel="Observed probability")
     if not np.isnan(r_squared):
-        ax.set_title(f"$r^2$ = {r_squared:.3f}", loc="left", fontsize=ax.xaxis.label.get_fontsize(), parse_math=True)
+        # Below the stripe that unpooled responses make at 1, and where only a gross misfit could fall.
+        ax.text(0, 0.92, f"$r^2$ = {r_squared:.3f}", va="top", fontsize=ax.xaxis.label.get_fontsize(), parse_math=True)
 
     sections = {"Tokens": _size_keys(points["tokens"], area, BLUE if colour is None else GREY)}
     if shades is not None:
@@ -175,7 +176,7 @@ def _name_points(ax: Axes, points: pd.DataFrame, names: list, radii: np.ndarray)
     predicted, observed, tokens = (points[name].to_numpy(float) for name in ("Predicted", "Observed", "tokens"))
     misfit = tokens * (observed - predicted) ** 2 / np.maximum(predicted * (1 - predicted), 1e-9)
     centres, pixels = ax.transData.transform(np.c_[predicted, observed]), radii[:, None] * ax.figure.dpi / 72
-    taken: list[Bbox] = []
+    taken, placed = [text.get_window_extent() for text in ax.texts], 0
     for at in np.argsort(-misfit, kind="stable")[:_MOST_TRIED].tolist():
         name = ax.annotate(
             short_name(_text(names[at]), ax), (predicted[at], observed[at]), (0, 0), textcoords="offset points",
@@ -190,8 +191,9 @@ def _name_points(ax: Axes, points: pd.DataFrame, names: list, radii: np.ndarray)
             is_inside = ax.bbox.contains(*box.min) and ax.bbox.contains(*box.max)
             if is_inside and not is_covered.any() and not box.count_overlaps(taken):
                 taken.append(box.padded(1))
+                placed += 1
                 break
         else:
             name.remove()
-        if len(taken) == _MOST_NAMES:
+        if placed == _MOST_NAMES:
             break

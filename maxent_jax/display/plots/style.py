@@ -81,9 +81,9 @@ def short_name(name: object, ax: Axes | None = None) -> str:
 
 def legend_above(ax: Axes, columns: int, **options: Any) -> None:
     """A legend where it can hide no data. Over narrow axes it may need the room above the ticks' names too."""
-    side, x = ("right", 1) if is_narrow(ax) else ("left", 0)
+    options["loc"], x = ("lower right", 1) if is_narrow(ax) else ("lower left", 0)
     legend = ax.legend(
-        loc=f"lower {side}", bbox_to_anchor=(x, 1), ncols=columns, frameon=False, fontsize="small", borderaxespad=0.2,
+        bbox_to_anchor=(x, 1), ncols=columns, frameon=False, fontsize="small", borderaxespad=0.2,
         columnspacing=1.0, handletextpad=0.5, **options,
     )  # fmt: skip
     for key in legend.get_lines():
