@@ -84,13 +84,15 @@ weights = together(
 )
 
 
-def by_column(values: Sequence[str], flag: str) -> dict[str, list[str]] | None:
+def by_column(
+    values: Sequence[str], flag: str, wanted: str = "constraints", example: str = "Max,Dep"
+) -> dict[str, list[str]] | None:
     """The constraints for each column, from values such as Speaker=Max,Dep."""
     found: dict[str, list[str]] = {}
     for value in values:
         column, _, names = value.partition("=")
         if not column.strip() or not names.strip():
-            raise InputError(f"{flag} needs a column and its constraints, as in {flag} Speaker=Max,Dep, not {value!r}.")
+            raise InputError(f"{flag} needs a column and its {wanted}, as in {flag} Speaker={example}, not {value!r}.")
         found.setdefault(column.strip(), []).extend(split_names([names]))
     return found or None
 
@@ -149,8 +151,8 @@ def fit_and_prior_options(flags: Flags) -> dict[str, Any]:
     return options | {"prior": flags["prior"] and one_prior(flags["prior"])}
 
 
-def weighted(flags: Flags) -> dict[str, Any]:
-    """For the `weights` flags: the tableaux, the model or weights, and the grammar."""
+def weighted(flags: Flags, *, columns: Sequence[str] = ()) -> dict[str, Any]:
+    """For the `weights` flags: the tableaux, the model or weights, and the grammar. `columns` are labels."""
     import maxent_jax as mx
     from maxent_jax.results.mixed_predictions import read_with_any
 
@@ -158,12 +160,15 @@ def weighted(flags: Flags) -> dict[str, Any]:
         raise InputError("Give either one saved model or --weights.")
     if flags["weights"]:
         source: Any = by_constraint(flags["weights"], "--weights")
-        tableaux = read(flags)
+        tableaux = read(flags, columns=columns)
     else:
         if flags["saved"] and flags["file"].endswith(".json") and not flags["saved"].endswith(".json"):
             raise InputError(f"Give the tableaux first and then the model: {flags['saved']} {flags['file']}.")
         source = mx.load_model(flags["saved"] or flags["model"])
-        needed = [term.column for term in source.terms]
+        needed = [
+            *(term.column for term in source.terms),
+            *(name for name in columns if name not in source.constraints),
+        ]
         tableaux = read_with_any(
             [each.column for each in source.random],
             lambda found: read(flags, constraints=source.constraints, columns=needed + found),
