@@ -29,9 +29,7 @@ def path_order(priors: Prior) -> np.ndarray:
 def choose_effort(grammar: Grammar, data: Tableaux, aim: float, reuse: int = 1) -> Effort:
     """How hard to work on tableaux of this shape."""
     evaluation, curvature = iteration_seconds(grammar, data)
-    # Old curvature converges only linearly, which would not reach a high precision in the iterations allowed for it.
-    cost = min(curvature / evaluation, reuse if aim < 1 else np.inf)
-    return Effort._make(map(np.asarray, (float(aim), float(cost), evaluation < 3e-5)))
+    return Effort._make(map(np.asarray, (float(aim), float(curvature / evaluation), evaluation < 3e-5, float(reuse))))
 
 
 def solve(

@@ -186,7 +186,8 @@ class _Newton:
         """
         kept = kept._replace(age=kept.age + is_step)
         drift = self.harmony_change(point.weights - kept.weights)
-        is_due = ~(drift <= MAX_DRIFT) | ((drift > 0) & (is_damped | (kept.age >= self.effort.curvature_cost)))
+        is_worn = (kept.age >= self.effort.curvature_cost) | ((self.effort.aim < 1) & (kept.age >= self.effort.reuse))
+        is_due = ~(drift <= MAX_DRIFT) | ((drift > 0) & (is_damped | is_worn))
         is_due &= jnp.any(self.setting.lower < self.setting.upper)
 
         def compute() -> KeptCurvature:

@@ -33,6 +33,8 @@ class Effort(NamedTuple):
     """What the likelihood's curvature costs, in evaluations. At 0 it is computed at every point."""
     extrapolates: Array
     """Whether to guess each optimum from those before. That saves iterations, but every guess must be evaluated."""
+    reuse: Array | int = 1
+    """The most steps that one curvature serves under an aim below 1, since with an old one they converge slowly."""
 
 
 class Solution(NamedTuple):
