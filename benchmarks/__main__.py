@@ -21,6 +21,7 @@ SUITES = (
     "refits",
     "hidden",
     "mixed",
+    "posterior",
     "experiments",
     "sparse",
     "maxent_ot",

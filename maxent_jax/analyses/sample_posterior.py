@@ -29,7 +29,7 @@ def sample_posterior(
     draws: int = 1000,
     *,
     warmup: int = 500,
-    target_acceptance: float = 0.9,
+    target_acceptance: float = 0.95,
     deviation_prior: Prior | None = None,
     model_name: str | None = None,
     **options: Any,

@@ -20,7 +20,7 @@ from maxent_jax.errors import InputError
 @click.option("--chains", type=int, default=4, show_default=True, help="Independent chains.")
 @click.option("--draws", type=int, default=1000, show_default=True, help="Draws to keep from each.")
 @click.option("--warmup", type=int, default=500, show_default=True, help="Draws that each spends on tuning.")
-@click.option("--target-acceptance", type=float, default=0.9, show_default=True, help="Nearer 1, fewer divergences.")
+@click.option("--target-acceptance", type=float, default=0.95, show_default=True, help="Nearer 1, fewer divergences.")
 @click.option("--outweighs", multiple=True, metavar="A,B", help="Give the probability that A outweighs B.")
 @click.option("--densities", is_flag=True, help="Plot densities, not only intervals.")
 @click.option("--name", help="The posterior's name in comparisons. By default, that of --save or of FILE.")

@@ -41,7 +41,7 @@ def find_trouble(diagnostics: pd.DataFrame, draws: Draws) -> tuple[str, str]:
         cures.append(f"draws={4 * plan.draws} and warmup={2 * plan.warmup}")
     if divergences := int(draws.statistics["diverging"].sum()):
         faults.append(f"{divergences:,} of {len(draws.weights):,} trajectories diverged")
-        cures.append(f"target_acceptance={1 - (1 - plan.target_acceptance) / 10:.10g}")
+        cures.append(f"target_acceptance={1 - (1 - plan.target_acceptance) / 5:.10g}")
     if not faults:
         return "", ""
     cure = f"Try {', with '.join(cures)}, or a narrower prior."

@@ -20,7 +20,7 @@ from maxent_jax.fitting.priors import pick
 from maxent_jax.fitting.problem import Problem
 from maxent_jax.fitting.progress import Progress
 
-BEND = 0.7
+BEND = 0.6
 """In spreads: how near its bound a coordinate levels off. A wider bend curves ridges, and makes trajectories diverge;
 a narrower one is a wall that needs short steps."""
 
