@@ -91,7 +91,7 @@ def test_without_evidence_crossed_and_correlated_offsets_follow_their_priors():
     french = mx.datasets.french_onsets().assign(Frequency=1e-9)
     frame = pd.concat([french.assign(Speaker=name) for name in "ab"], ignore_index=True)
     options = {"random": {"Input": ["Max"], "Speaker": ["StarComplex", "Max", "SSP"]}, "correlated": True}
-    posterior = mx.sample_posterior(frame, sigma=1, deviation_prior=mx.priors.Laplace(scale=0.5), **options)
+    posterior = mx.sample_posterior(frame, 4, 2000, sigma=1, deviation_prior=mx.priors.Laplace(scale=0.5), **options)
     correlations = posterior.parameters().filter(like="cor(")
     assert correlations.shape[1] == 3
     # Under LKJ(2) among three, a correlation has a variance of 1/6.

@@ -14,7 +14,6 @@ import numpy as np
 from jax import Array
 
 from maxent_jax.core.data.kernels import gather
-from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Context, Grammar
 from maxent_jax.core.mixed.conditional import add_up
@@ -62,14 +61,17 @@ class Coordinates(NamedTuple):
         return where.set(value * self.unit, mode="promise_in_bounds", unique_indices=True), log_slope.sum()
 
 
-class _Shifted(NamedTuple):
-    """A linear map, plus what the offsets add to each harmony."""
+class _WithOffsets(NamedTuple):
+    """A linear map whose parameters are the weights, and then the offsets (term, tableau)."""
 
-    general: LinearMap
-    added: Array
+    design: Design
 
     def harmony(self, weights: Array, data: Tableaux) -> Array:
-        return self.general.harmony(weights, data) + self.added
+        design = self.design
+        general, offsets = jnp.split(weights, [len(data.scale)])
+        by_term = zip(design.violations, offsets.reshape(design.effect.shape), strict=True)
+        added = add_up(violations * data.to_slots(own) for violations, own in by_term)
+        return design.tableaux.violations.harmony(general, data) + added
 
 
 def _factor_entries(design: Design, numbers: Array) -> tuple[Array, Array, Array]:
@@ -103,28 +105,19 @@ def log_posterior(grammar: Grammar, target: Target, parameters: Array) -> tuple[
     """Less a constant; and its gradient. The priors must be `prepared`."""
     data, design, width = target.data, target.design, len(target.present)
 
-    def log_prior(parameters: Array) -> tuple[Array, Array | None]:
-        log_p = -target.prior.penalty(parameters[:width])
+    def weights_and_prior(parameters: Array) -> tuple[Array, Array]:
+        weights, log_p = parameters[:width], -target.prior.penalty(parameters[:width])
         if design is None or target.deviation_prior is None:
-            return log_p, None
+            return weights, log_p
         numbers, effects = jnp.split(parameters[width:], [len(design.layout.entries)])
         entries, deviations, log_correlations = _factor_entries(design, numbers)
         offsets = design.times_factor(entries, gather(effects, design.effect))
-        added = add_up(row * data.to_slots(own) for row, own in zip(design.violations, offsets, strict=True))
-        return log_p + log_correlations - target.deviation_prior.penalty(deviations) - jnp.sum(effects**2) / 2, added
+        log_p += log_correlations - target.deviation_prior.penalty(deviations) - jnp.sum(effects**2) / 2
+        return jnp.concatenate([weights, offsets.ravel()]), log_p
 
-    def likelihood(weights: Array, data: Tableaux) -> tuple[Array, Array]:
-        context = Context(target.present, jax.lax.stop_gradient(weights))
-        return grammar.likelihoods([target.counts], data, context)(weights)[0]
-
-    if design is None:
-        value, gradient = likelihood(parameters, data)
-        log_p, slope = jax.value_and_grad(lambda weights: log_prior(weights)[0])(parameters)
-        return value + log_p, gradient + slope
-
-    def joint(parameters: Array) -> Array:
-        log_p, added = log_prior(parameters)
-        shifted = replace(data, violations=_Shifted(data.violations, added))  # type: ignore[arg-type]
-        return log_p + likelihood(parameters[:width], shifted)[0]
-
-    return jax.value_and_grad(joint)(parameters)
+    if design is not None:
+        data = replace(data, violations=_WithOffsets(design))  # type: ignore[arg-type]
+    (weights, log_prior), pull_back = jax.vjp(weights_and_prior, parameters)
+    context = Context(target.present, jax.lax.stop_gradient(weights))
+    [(loglik, gradient)] = grammar.likelihoods([target.counts], data, context)(weights)
+    return loglik + log_prior, pull_back((gradient, jnp.ones_like(log_prior)))[0]
