@@ -9,6 +9,7 @@ from benchmarks.timing import in_new_process
 
 SUITES = (
     "searches",
+    "cold",
     "first_call",
     "scaling",
     "survey",

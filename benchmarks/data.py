@@ -64,6 +64,14 @@ def wide(constraints=400):
     return poisson(np.random.default_rng(0).integers(2, 6, 4000), constraints, 2.4 / constraints)
 
 
+def huge():
+    return poisson(np.array([20_000]), 20, 0.4, 5000)
+
+
+def binary():
+    return poisson(np.full(20_000, 2), 16, 0.3)
+
+
 def categorical():
     return poisson(np.full(60, 6), 30, 0.5, 1)
 

@@ -15,7 +15,7 @@ import numpy as np
 import optax
 
 import maxent_jax as mx
-from benchmarks import data
+from benchmarks import data, sparse
 from benchmarks.searches import WORKLOADS
 from benchmarks.timing import timed
 from maxent_jax.core.run import placement
@@ -85,6 +85,7 @@ def comparisons(is_small):
         return cases
     predictions = on_cpu(partial(mx.predict_probabilities, french, model))
     aged = french.assign(Age=french["Input"].factorize()[0] % 3)
+    words = sparse.indexed(100)
     return cases | {
         "random": (
             scores(triples.assign(Speaker=triples.index // 6), by="Speaker", random={"Speaker": [triples.columns[3]]}),
@@ -106,6 +107,9 @@ def comparisons(is_small):
         "censored_nhg, sampled": (fitted(triples, grammar="censored_nhg", sigma=3, points=4096), 0.05),
         "slopes": (scores(aged, slopes={"Age": [french.columns[3]]}), None),
         "indexed": (scores(french, indexed={"Input": [french.columns[3]]}), None),
+        "indexed, eliminated": (scores(words, indexed={"Word": ["C0"]}), None),
+        "indexed, evidence": (lambda: mx.tune_prior(words, criterion="evidence", indexed={"Word": ["C0"]}).score, 1e-3),
+        "conjugate gradients": (scores(data.wide(1600)), None),
         "predict": (lambda: mx.predict_probabilities(french, model).predictions["Predicted"], 1e-12),
         "simulate": (lambda: mx.monte_carlo_weights(predictions, 50), 1e-3),
         "drop": (lambda: mx.drop_constraints(french)["chi_sq"], None),

@@ -26,6 +26,8 @@ WORKLOADS = {
     "tall": (data.tall, 10, 26, 100),
     "wide": (data.wide, 5, 26, 100),
     "categorical": (data.categorical, 5, 26, 100),
+    "huge": (data.huge, 10, 26, 100),
+    "binary": (data.binary, 10, 26, 100),
 }
 
 

@@ -50,7 +50,7 @@ def fit_each(tableaux: Any, by: str | None = None, **options: Any) -> EachFit:
             # The models are made later, when the caller's frames may have changed.
             extras = {name: column.copy() for name, column in data.table.extras.items()}
             data = data._replace(table=replace(data.table, violations=data.table.violations.copy(), extras=extras))
-            done += [(data, batch) for batch in fit_stack(data, chosen, data_sets.errors, progress)]
+            done += [(data, batch) for batch in fit_stack(data, chosen, len(keys), data_sets.errors, progress)]
     errors = {keys[number]: error for number, error in sorted(data_sets.errors.items())}
     if errors:
         key, error = next(iter(errors.items()))

@@ -46,18 +46,21 @@ class Batch(NamedTuple):
     fits: Fits
 
 
-def fit_stack(data: Stack, options: FitAndPriorOptions, errors: dict[int, str], progress: Progress) -> Iterator[Batch]:
-    """Fit each data set of a stack, or say in `errors` why it cannot be."""
+def fit_stack(
+    data: Stack, options: FitAndPriorOptions, total: int, errors: dict[int, str], progress: Progress
+) -> Iterator[Batch]:
+    """Fit each data set of a stack, or say in `errors` why it cannot be. All the stacks have `total` between them."""
     grammar = choose_grammar(options.grammar, options.points)
     is_quick = grammar.is_log_concave and not grammar.reads_tableaux and data.table.first_parse is None
     may_mix = is_quick and getattr(options.prior, "convex", True) and not options.term_columns
     room = min(BATCH_ROWS, BATCH_CELLS // max(1, len(data.table.constraints))) if may_mix else 0
     pending = _group(_designs(data, options.term_columns), data, room)[::-1]
+    is_coarse = len(pending) + total - len(data.rows) > 2
     while pending:
         designs = pending.pop()
         numbers = [number for design in designs for number in design]
         try:
-            batch = _fit(designs, data, options)
+            batch = _fit(designs, data, options, is_coarse)
         except InputError as error:
             if len(numbers) > 1:
                 pending += [[[number]] for number in numbers]
@@ -110,7 +113,7 @@ def _group(designs: list[Design], data: Stack, room: int) -> list[list[Design]]:
     return groups
 
 
-def _fit(designs: list[Design], data: Stack, options: FitAndPriorOptions) -> Batch:
+def _fit(designs: list[Design], data: Stack, options: FitAndPriorOptions, is_coarse: bool) -> Batch:
     numbers = [number for design in designs for number in design]
     shown = [data.rows[design[0]] for design in designs]
     sizes, copies = np.array([len(rows) for rows in shown]), [len(design) for design in designs]
@@ -121,7 +124,7 @@ def _fit(designs: list[Design], data: Stack, options: FitAndPriorOptions) -> Bat
 
     frequencies = data.table.frequencies[rows]
     table = replace(take_rows(data.table, np.concatenate(shown)), frequencies=np.bincount(twin, frequencies))
-    problem = Problem.of(table, options, may_be_empty=options.has_prior)
+    problem = Problem.of(table, options, may_be_empty=options.has_prior, is_coarse=is_coarse)
     prior, compiled = single_prior(problem.table, options), problem.compiled
     if table.first_parse is not None:
         frequencies = frequencies * (table.first_parse[twin] == twin)

@@ -61,8 +61,11 @@ class Problem:
         return cls.of(read_table(tableaux, options, labels=labels), options)
 
     @classmethod
-    def of(cls, table: Table, options: FitOptions, *, may_be_empty: bool = False) -> "Problem":
-        """From a checked table. One that `may_be_empty` needs no observations, since a prior alone can be fitted."""
+    def of(cls, table: Table, options: FitOptions, *, may_be_empty: bool = False, is_coarse: bool = False) -> "Problem":
+        """From a checked table. One that `may_be_empty` needs no observations, since a prior alone can be fitted.
+
+        One of many `is_coarse`: it gets more padding, so that they share their compilations.
+        """
         grammar = choose_grammar(options.grammar, options.points)
         if not may_be_empty and not table.frequencies.any():
             raise InputError(
@@ -85,7 +88,7 @@ class Problem:
                 raise InputError("fixed holds an infinite weight. Give a large finite one.")
             lower, upper = (np.where(np.isnan(fixed), bound, fixed) for bound in (lower, upper))
         random = read_random(table, grammar, options) if options.random else None
-        compiled = random.compiled if random else compile_for(table, grammar, observed_only=True)
+        compiled = random.compiled if random else compile_for(table, grammar, observed_only=True, is_coarse=is_coarse)
         what = f"Fitting {len(lower):,} constraints to {len(table.tableau):,} candidates under {grammar.name}"
         cure = "Use fewer of either" + ", or fewer `points`" * grammar.is_sampled(compiled.data) + "."
         require_memory(fit_work(grammar, compiled.data).bytes, what, cure)

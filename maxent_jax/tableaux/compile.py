@@ -106,11 +106,14 @@ class Compiled:
         return padded
 
 
-def compile_tableaux(table: Table, *, by_tableau: bool = False, observed_only: bool = False) -> Compiled:
+def compile_tableaux(
+    table: Table, *, by_tableau: bool = False, observed_only: bool = False, is_coarse: bool = False
+) -> Compiled:
     """Merge equal tableaux and lay the rest out in size classes.
 
     A grammar that works `by_tableau` needs dense violations, and two-candidate tableaux in a class of their own.
-    With `observed_only`, tableaux without observations are left out if that saves much.
+    With `observed_only`, tableaux without observations are left out if that saves much. `is_coarse` is as in
+    `size_classes`.
     """
     merged = merge_tableaux(table)
     kept = np.ones(len(merged.sizes), bool)
@@ -118,7 +121,7 @@ def compile_tableaux(table: Table, *, by_tableau: bool = False, observed_only: b
         observed = np.bincount(merged.distinct, table.frequencies[merged.rows]) > 0
         if 0 < merged.sizes[observed].sum() < 0.8 * merged.sizes.sum():
             kept = observed
-    classes = size_classes(merged.sizes[kept], pairs_apart=by_tableau)
+    classes = size_classes(merged.sizes[kept], pairs_apart=by_tableau, is_coarse=is_coarse)
     slot, source, tableau, is_real, is_candidate = _lay_out(merged, kept, classes)
 
     slots = len(source)

@@ -23,27 +23,30 @@ def padded_constraints(count: int, slots: int) -> int:
     return width + 8 if width >= 128 and width.bit_count() == 1 else width
 
 
-def size_classes(sizes: np.ndarray, *, pairs_apart: bool) -> list[tuple[int, int]]:
+def size_classes(sizes: np.ndarray, *, pairs_apart: bool, is_coarse: bool = False) -> list[tuple[int, int]]:
     """(candidates, tableaux) of each class, smallest first.
 
     `pairs_apart` is for noisy grammars: two-candidate tableaux, which are exact, stay by themselves, and others merge
-    less readily, since each candidate is dear.
+    less readily, since each candidate is dear. A layout that `is_coarse` has more padding, so that data sets of like
+    size share it.
     """
     total = int(sizes.sum())
     tally: dict[int, int] = {}
     for size, count in zip(*(part.tolist() for part in np.unique(sizes, return_counts=True)), strict=True):
-        padded = round_up(size, least=2, steps=4 if total <= SMALL else 16)
+        padded = round_up(size, least=2, steps=2 if is_coarse else 4 if total <= SMALL else 16)
         tally[padded] = tally.get(padded, 0) + count
-    classes = list(tally.items())
+    classes, share = list(tally.items()), 1 if is_coarse else 1 / 12
     while len(classes) > 1:
         costs: list[float] = [(larger - size) * count for (size, count), (larger, _) in pairwise(classes)]
         if pairs_apart and classes[0][0] == 2:
             costs[0] = np.inf
         cheapest = int(np.argmin(costs))
-        if len(classes) <= MAX_CLASSES and costs[cheapest] > (64 if pairs_apart else 400) + total / 12:
+        if len(classes) <= MAX_CLASSES and costs[cheapest] > (64 if pairs_apart else 400) + total * share:
             break
         (_, count), (larger, more) = classes[cheapest : cheapest + 2]
         classes[cheapest : cheapest + 2] = [(larger, count + more)]
+    if is_coarse:
+        return [(size, round_up(count, least=8, steps=1)) for size, count in classes]
     if total > SMALL:
         return [(size, round_up(count, steps=16)) for size, count in classes]
     if pairs_apart:  # Sampling skips padded tableaux, though not padded candidates.

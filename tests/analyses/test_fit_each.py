@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from reference import Objective, simulate
 
 import maxent_jax as mx
 from maxent_jax.fitting import engine
@@ -137,6 +138,16 @@ def test_divergence_gets_one_warning():
         warnings.simplefilter("always")
         mx.fit_each([FRENCH, *[FRENCH.assign(Frequency=[0, 1] * 4)] * 2])
     assert [str(warning.message)[:14] for warning in seen] == ["In 2 of 3 fits"]
+
+
+@pytest.mark.slow
+def test_large_data_sets_of_like_size_share_a_compilation():
+    rng = np.random.default_rng(0)
+    frames = [simulate(seed, rng.integers(2, 12, rng.integers(350, 500)), 9) for seed in range(6)]
+    with compilations() as seen:
+        each = mx.fit_each(frames, sigma=3)
+    assert len(seen) <= 1
+    assert each.weights.iloc[-1].tolist() == approx(Objective(frames[-1], 0, 3).minimise(0, np.inf), abs=1e-5)
 
 
 def test_many_shapes_take_few_compilations():
