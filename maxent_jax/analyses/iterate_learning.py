@@ -72,7 +72,9 @@ def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any =
             for generation in range(generations):
                 if generation:
                     log_p = log_probabilities(compiled, problem.grammar, weights[own, generation - 1])[1]
-                    counts[:, slots] = draw_tokens(np.exp(log_p[:, slots]), compiled.tableau[slots], pooled, rng)
+                    # Unrounded, a share a hair above one half would get other draws than one a hair below.
+                    shares = np.exp(log_p[:, slots]).astype(np.float32).astype(float)
+                    counts[:, slots] = draw_tokens(shares, compiled.tableau[slots], pooled, rng)
                 fits = _fit_distinct(problem, priors, counts, start, progress)
                 weights[own, generation], error[own, generation] = fits.weights, fits.error
                 diverged += int(fits.divergent.any(1).sum())

@@ -231,7 +231,7 @@ class Model(Reported, Sampled, WithOffsets):
         }
 
     def _title(self) -> str:
-        fit = f"loglik {self.loglik:.4f}, k = {self.k}, n = {self.n:.10g}"
+        fit = f"loglik {self.loglik:z.4f}, k = {self.k}, n = {self.n:.10g}"
         return f"{self.name}: {self.grammar}, {self._priors()}; {fit}"
 
     def _priors(self) -> str:

@@ -241,7 +241,7 @@ class Predictions(Reported, Sampled):
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
         about, notes = self.predictions._about, prediction_notes(self.table, self.random)
         return Report(
-            f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}",
+            f"{self.grammar} predictions{heat}; loglik {self.loglik:z.4f}",
             self.predictions,
             notes,
             paper_title=about.title,

@@ -111,5 +111,6 @@ def not_tableaux(contents: Contents, origin: Origin, reason: str) -> InputError:
     shown = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
     return origin.general_error(
         f"These do not look like tableaux: {reason}. The columns are: {shown}. "
-        "Tableaux have a row for each candidate, with its input, output and frequency, and its violations."
+        "Tableaux have a row for each candidate, with its input, output and frequency, and its violations. "
+        "From a table with a row for each response, build_tableaux makes them."
     )
