@@ -20,7 +20,9 @@ from maxent_jax.results.generations import Generations
 
 @takes(FitAndPriorOptions)
 def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any = None, **options: Any) -> Generations:
-    """Fit the first generation to a sample of the data, and each later one to a sample from its parent's grammar.
+    """Simulate language change, as each generation learns from the one before.
+
+    The first is fitted to a sample of the data, and each later one to a sample from its parent's grammar.
 
     Parameters
     ----------
@@ -33,6 +35,11 @@ def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any =
     tokens
         How many tokens of each tableau a learner hears: one number, a dict by input, or by default as many as the
         data have. A tableau without observations is never heard, although its probabilities are followed.
+
+    Returns
+    -------
+    Generations
+        Each chain's `weights` and `probabilities` in each generation.
 
     Examples
     --------
@@ -65,7 +72,9 @@ def iterate_learning(tableaux: Any, generations: int, chains: int, tokens: Any =
             for generation in range(generations):
                 if generation:
                     log_p = log_probabilities(compiled, problem.grammar, weights[own, generation - 1])[1]
-                    counts[:, slots] = draw_tokens(np.exp(log_p[:, slots]), compiled.tableau[slots], pooled, rng)
+                    # Unrounded, a share a hair above one half would get other draws than one a hair below.
+                    shares = np.exp(log_p[:, slots]).astype(np.float32).astype(float)
+                    counts[:, slots] = draw_tokens(shares, compiled.tableau[slots], pooled, rng)
                 fits = _fit_distinct(problem, priors, counts, start, progress)
                 weights[own, generation], error[own, generation] = fits.weights, fits.error
                 diverged += int(fits.divergent.any(1).sum())

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from maxent_jax.results.frames import weight_frame
 from maxent_jax.results.histories import Histories
 from maxent_jax.results.report import Report
 
@@ -20,22 +21,24 @@ class Learning(Histories):
     steps: np.ndarray
     """The number of each recorded step, from 1."""
     constraints: list[str]
+    """The names along the last axis of `weights`."""
     initial_weights: pd.Series
 
     @property
     def final_weights(self) -> pd.DataFrame:
         """The weights after the last step, a row a learner."""
-        return pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+        final = pd.DataFrame(self.weights[:, -1], columns=self.constraints).rename_axis("learner")
+        return weight_frame(final, "Weights after the last step")
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Any = None, *, width: float | None = None) -> Any:
         """Plot the learning curves, from the initial weights on, and return the axes."""
         from maxent_jax.display.plots import plot_learning
 
-        return plot_learning(self._from_start(), self.constraints, ax, steps=np.r_[0, self.steps])
+        return plot_learning(self._from_start(), self.constraints, ax, width=width, steps=np.r_[0, self.steps])
 
-    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None) -> Any:
+    def plot_probabilities(self, ax: Any = None, *, inputs: Any = None, width: float | None = None) -> Any:
         """Plot the probabilities of the candidates of `inputs`, by default the first few, and return the axes."""
-        return self._plot_probabilities(self._from_start(), inputs, ax, steps=np.r_[0, self.steps])
+        return self._plot_probabilities(self._from_start(), inputs, ax, width=width, steps=np.r_[0, self.steps])
 
     def _from_start(self) -> np.ndarray:
         first = np.broadcast_to(self.initial_weights.to_numpy(), self.weights[:, :1].shape)
@@ -45,4 +48,4 @@ class Learning(Histories):
         final = self.final_weights
         table = pd.DataFrame({"initial": self.initial_weights, "mean": final.mean(), "sd": final.std()})
         learners = f"{len(final):,} learners" if len(final) > 1 else "1 learner"
-        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table)
+        return Report(f"Weights of {learners} after step {self.steps[-1]:,}", table.rename_axis("constraint"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from maxent_jax.display.headings import grammar_name, interval_heading
 from maxent_jax.results.report import Report, Reported
 
 
@@ -13,7 +14,9 @@ class Temperature(Reported):
     """The result of `fit_temperature`."""
 
     temperature: float
+    """The number to divide the weights by."""
     loglik: float
+    """The log likelihood at that temperature."""
     untempered_loglik: float
     """The log likelihood at temperature 1."""
     grammar: str
@@ -27,5 +30,10 @@ class Temperature(Reported):
         columns = {"temperature": [self.temperature, 1.0], "loglik": [self.loglik, self.untempered_loglik]}
         columns |= {"lower": [self.interval[0], math.nan], "upper": [self.interval[1], math.nan]}
         table = pd.DataFrame(columns, ["best", "untempered"])
-        title = f"{self.grammar} temperature, with a {self.level * 100:g}% interval"
-        return Report(title, table, [self.note] if self.note else [])
+        return Report(
+            f"{self.grammar} temperature, with a {self.level * 100:g}% interval",
+            table,
+            [self.note] if self.note else [],
+            paper_title=f"Temperature of the {grammar_name(self.grammar)} grammar",
+            headings=interval_heading(self.level),
+        )
