@@ -13,7 +13,8 @@ from scipy import special
 
 import maxent_jax as mx
 from maxent_jax.cli import main
-from maxent_jax.core.grammars.ranking import survivors
+from maxent_jax.core.grammars.ranking import integrals, survivors
+from maxent_jax.core.run.programs import forget_programs
 
 OT = {"grammar": "stochastic_ot"}
 SCHWA = mx.datasets.schwa().drop(columns="*CCC/iP")
@@ -164,7 +165,7 @@ def test_possible_winners_are_those_of_some_ranking():
 
 def test_too_many_sets_are_refused(monkeypatch):
     large = np.random.default_rng(0).poisson(0.5, (100, 20))
-    with pytest.raises(mx.InputError, match=r"input 'in1' is too large.*2,000 different sets"):
+    with pytest.raises(mx.InputError, match=r"input 'in1' is too large.*5,000 different sets"):
         predicted(frame_of([large[:3], large]), np.zeros(20))
     monkeypatch.setattr(survivors, "MAX_TOTAL_SETS", 20)
     with pytest.raises(mx.InputError, match="too many large tableaux"):
@@ -252,3 +253,48 @@ def test_a_slope_moves_a_ranking_value():
     assert model.k == model.rank == 2
     assert model.std_errors.notna().all()
     assert list(model.outranking().index) == ["C0", "C1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ages", "counts", "divergent"),
+    [
+        ([0, 0.5, 1], [30, 10, 40, 0, 40, 0], {"C0:Age"}),
+        ([20, 30, 40], [0, 40, 30, 10, 40, 0], {"C0", "C0:Age"}),
+        ([20, 30, 40], [1, 39, 30, 10, 40, 0], set()),
+    ],
+)
+def test_a_slope_that_separates_the_outputs_diverges(ages, counts, divergent, recwarn):
+    frame = frame_of([[[0, 1], [1, 0]]] * 3, counts).assign(Age=np.repeat(ages, 2))
+    model = mx.optimize_weights(frame, slopes={"Age": ["C0"]}, fixed={"C1": 0}, starts=2, **OT)
+    assert set(model.divergent) == divergent
+    assert [warning.category for warning in recwarn] == [mx.DivergenceWarning] * bool(divergent)
+
+
+@pytest.mark.slow
+def test_an_indexed_copy_is_a_constraint_of_its_own():
+    frame = frame_of([[[0, 1], [1, 0], [1, 1]]] * 3, [30, 10, 0, 10, 30, 0, 38, 2, 0])
+    written = frame.assign(**{f"C0[{name}]": frame["C0"] * (frame["Input"] == name) for name in frame["Input"]})
+    model = mx.optimize_weights(frame, indexed={"Input": ["C0"]}, sigma=3, starts=2, **OT)
+    expected = mx.optimize_weights(written, sigma=3, starts=2, **OT).weights
+    np.testing.assert_allclose(model.weights[expected.index], expected, atol=1e-4)
+    assert mx.predict_probabilities(frame, model).loglik == pytest.approx(model.loglik, abs=1e-9)
+    # An unseen input has no copy, not one at 0.
+    unseen = mx.predict_probabilities(frame[:3].assign(Input="new"), model).predictions["Predicted"]
+    assert unseen[0] == pytest.approx(special.ndtr((expected["C0"] - expected["C1"]) / np.sqrt(2)), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_many_sets_are_indexed_to_the_same_result(monkeypatch):
+    expected = predicted(frame_of(mixed()), PLANTED)
+    monkeypatch.setattr(integrals, "FEW_ROWS", 0)
+    forget_programs()
+    np.testing.assert_allclose(predicted(frame_of(mixed()), PLANTED), expected, rtol=1e-12)
+    forget_programs()
+
+
+@pytest.mark.slow
+def test_shona_reaches_the_optimum_that_scipy_finds(corpus):
+    model = mx.optimize_weights(corpus / "Shona_tableaux.csv", sigma=10, starts=1, **OT)
+    assert model.converged
+    assert (model.weights**2).sum() / 200 - model.loglik == pytest.approx(887.827908, abs=1e-5)

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from maxent_jax.core.data.tableaux import Tableaux
-from maxent_jax.core.grammars.base import Context, Grammar
+from maxent_jax.core.grammars.base import Context, Grammar, Likelihoods, weigh
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.plans import list_places, tells_apart
 from maxent_jax.core.grammars.noise.shared import (
@@ -82,6 +82,19 @@ class StochasticOT(NoisyGrammar):
         is_possible = is_candidate & (log_p > NEVER / 2)
         return jnp.where(is_possible, jax.nn.log_softmax(jnp.where(is_possible, log_p, NEVER)), -jnp.inf)
 
+    def likelihoods(self, counts: Sequence[Array], data: Tableaux, context: Context) -> Likelihoods:
+        def evaluate(weights: Array) -> list[tuple[Array, Array]]:
+            log_p, pull_back = jax.vjp(lambda w: self.log_outputs(w, data, context), weights)
+
+            # A gradient costs several times a value, and usually no counts are held out.
+            def gradient(each: Array) -> Array:
+                return lax.cond(each.any(), lambda: pull_back(each)[0], lambda: jnp.zeros_like(weights))
+
+            gradients = lax.map(gradient, jnp.stack(counts))
+            return [(weigh(each, log_p), own) for each, own in zip(counts, gradients, strict=True)]
+
+        return evaluate
+
     def information(self, weights: Array, counts: Array, data: Tableaux, context: Context) -> Array:
         return Grammar.information(replace(self, keeps_jacobian=True), weights, counts, data, context)
 
@@ -107,7 +120,7 @@ class StochasticOT(NoisyGrammar):
         whole = survivors.Plan(*plan)
         steps = (whole.inner_steps.size + whole.final_steps.size) // (3 * len(whole.columns))
         rows = 3 * columns + steps + 10 * whole.is_active.shape[1]
-        return rows * integrals.count_panels(columns) * integrals.NODES
+        return rows * integrals.count_panels(whole.is_active.shape[2]) * integrals.NODES
 
 
 def _pair(values: Weights, violations: Violations, is_present: Array) -> PerCandidate:

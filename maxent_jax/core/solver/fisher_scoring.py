@@ -142,7 +142,9 @@ def fisher_scoring(
         decrease, is_confined = anchor.objective - step.objective, jnp.abs(step.weights - anchor.weights) > 0.9 * radius
 
         is_stalled = (delivered < 0.5) | ((decrease > search.decrease / 4) & ~is_confined.any() & ~search.is_fresh)
-        allowed = fit_tolerance(anchor.objective) + MARGIN * cost + is_stalled * blur * (1 + search.reopenings) / PATIENCE
+        allowed = (
+            fit_tolerance(anchor.objective) + MARGIN * cost + is_stalled * blur * (1 + search.reopenings) / PATIENCE
+        )
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
         is_cramped = jnp.any(is_confined & (radius < least_radius)) & (error <= 1) & ~search.is_rough

@@ -13,7 +13,7 @@ from maxent_jax.core.data.kernels import update_if
 from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 from maxent_jax.core.solver.state import KeptCurvature, Point
 
-LONGEST_PATH = 2.0
+LONGEST_PATH = 0.5
 """How far the weights may travel before the information is computed again."""
 
 
@@ -37,4 +37,12 @@ def learn_curvature(
     magnitude = jnp.maximum(kept.operator.magnitude, jnp.diagonal(matrix))
     learned = KeptCurvature(DenseCurvature(matrix, magnitude), new.weights, kept.age + jnp.abs(move).max())
     is_due = (jnp.isinf(kept.weights[0]) | (learned.age > LONGEST_PATH)) & is_free.any()
-    return update_if(is_due, lambda: KeptCurvature(information(), new.weights, 0 * kept.age), learned)
+
+    def renew() -> KeptCurvature:
+        # A value far from its rivals acts through a tail of the noise, which bends about as fast as it falls. The
+        # information has only the square of so small a slope.
+        fresh, tails = information(), jnp.abs(new.gradients[0])
+        operator = DenseCurvature(fresh.to_matrix() + jnp.diag(tails), fresh.magnitude + tails)
+        return KeptCurvature(operator, new.weights, jnp.zeros_like(kept.age))
+
+    return update_if(is_due, renew, learned)

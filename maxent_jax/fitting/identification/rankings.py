@@ -13,6 +13,7 @@ FAR = 12.0
 """Across a gap this much wider, noise reverses two constraints less often than rounding error."""
 WIDE = (2.5, 5.0)
 """Gaps past which two constraints may be on their way apart."""
+PIVOTS = 4
 
 
 def find_conflicts(compiled: Compiled, slots: np.ndarray, present: np.ndarray | None = None) -> np.ndarray:
@@ -55,6 +56,21 @@ def _upper_parts(weights: np.ndarray, conflicts: np.ndarray) -> Iterator[np.ndar
         yield from ~_reachable(drags.T)
 
 
+def _pivots(compiled: Compiled, weights: np.ndarray, counts: np.ndarray, conflicts: np.ndarray) -> Iterator[np.ndarray]:
+    """Ways to steepen a slope that keep its constraint where it is at one value of the column.
+
+    That value is 0, or one of those at which the constraint comes nearest to a rival.
+    """
+    slopes = compiled.data.slopes
+    for place, parent, covariates in zip(*map(np.asarray, slopes), strict=True) if slopes is not None else ():
+        values = np.unique(covariates[counts > 0])
+        gaps = np.abs(weights[parent] + weights[place] * values[:, None] - weights[conflicts[parent]][None])
+        for pivot in {0.0, *values[np.argsort(gaps.min(1, initial=np.inf))[:PIVOTS]]}:
+            way = np.zeros(len(weights))
+            way[[place, parent]] = np.sign(weights[place]) * np.array([1, -pivot])
+            yield way / np.abs(values - pivot).min(where=values != pivot, initial=np.inf)
+
+
 def find_endless_gaps(
     compiled: Compiled,
     grammar: Grammar,
@@ -64,7 +80,11 @@ def find_endless_gaps(
     bounds: tuple[np.ndarray, np.ndarray],
     conflicts: np.ndarray,
 ) -> np.ndarray:
-    """Which of one fit's values diverge: the smaller side of each gap that the likelihood would as soon have wider."""
+    """Which of one fit's values diverge.
+
+    They are the smaller side of each gap that the likelihood would as soon have wider, and any slope that it would as
+    soon have steeper.
+    """
     moves = []
     for group in _reachable(conflicts):
         for is_above in _upper_parts(weights[group], conflicts[np.ix_(group, group)]):
@@ -73,10 +93,20 @@ def find_endless_gaps(
             ways = [way for way, end in zip((fall, rise), bounds, strict=True) if np.isinf(end[way != 0]).all()]
             if ways and rise.any() and fall.any():
                 moves.append(min(ways[::-1], key=np.count_nonzero))
-    if not moves:
+    steeper = [
+        way
+        for way in _pivots(compiled, weights, counts, conflicts)
+        if way.any() and np.isinf(np.where(way > 0, bounds[1], bounds[0])[way != 0]).all()
+    ]
+    if not moves and not steeper:
         return np.zeros(len(weights), bool)
     directions, seen = np.unique([np.zeros(len(weights)), *moves], axis=0), counts > 0
-    loglik = log_probabilities(compiled, grammar, weights + FAR * directions, present)[1][:, seen] @ counts[seen]
-    best = loglik[~directions.any(1)].item()
+    ways = np.reshape(steeper, (-1, len(weights)))
+    trials = weights + FAR * np.concatenate([directions, ways, -ways])
+    loglik = log_probabilities(compiled, grammar, trials, present)[1][:, seen] @ counts[seen]
+    best = loglik[: len(directions)][~directions.any(1)].item()
     # Allow for the rest of the values being tuned to where these stopped.
-    return directions[loglik >= best - objective_tolerance(grammar, compiled, best) - 1e-5].any(0)
+    serves = loglik >= best - objective_tolerance(grammar, compiled, best) - 1e-5
+    widens, steepens, flattens = np.split(serves, [len(directions), len(directions) + len(ways)])
+    # A slope that may as well go either way is only redundant.
+    return directions[widens].any(0) | ways[steepens & ~flattens].any(0)

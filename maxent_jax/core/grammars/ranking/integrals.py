@@ -11,7 +11,7 @@ it is the *log* of an integrand that is interpolated by a polynomial. That is ne
 integrand, so rare outcomes keep their relative accuracy, and no probability can come out negative.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -31,13 +31,15 @@ REACH = 7.0
 """Noise exceeds this with probability 1e-12."""
 SPARSE = 0.2
 """How dense the panels are beyond the reach of every constraint, beside their density within it."""
+FEW_ROWS = 64
+"""Among this many, a product with zeros and ones is quicker than indexing, whose gradient is a slow loop."""
 NEVER = -1e9
 """Stands for the log of 0, since infinity would turn derivatives into NaN."""
 
 
-def count_panels(columns: int) -> int:
-    """More constraints can spread over more of the scale."""
-    return 9 + min(columns, 30) // 2
+def count_panels(kinds: int) -> int:
+    """More kinds of constraint can spread over more of the scale."""
+    return 9 + min(kinds, 30) // 2
 
 
 @cache
@@ -76,10 +78,22 @@ def _log_sum(terms: Array, axis: int | tuple[int, ...]) -> Array:
     return jnp.log(jnp.exp(terms - top).sum(axis)) + top.squeeze(axis)
 
 
+def _take(rows: Array, index: Array) -> Array:
+    if len(rows) > FEW_ROWS:
+        return rows[index]
+    return matmul(jax.nn.one_hot(index, len(rows), dtype=rows.dtype), rows)
+
+
 def _log_sum_by(terms: Array, groups: Array, count: int) -> Array:
-    """The same for each group of rows; `NEVER` for an empty one. Rows of group -1 are left out."""
-    top = jnp.maximum(jax.ops.segment_max(lax.stop_gradient(terms), groups, count), NEVER)
-    total = jax.ops.segment_sum(jnp.exp(jnp.where(groups[:, None] < 0, 0, terms - top[groups])), groups, count)
+    """The same for each group of rows; `NEVER` for an empty one."""
+    frozen, is_member = lax.stop_gradient(terms), groups[None] == jnp.arange(count)[:, None]
+    if count > FEW_ROWS // 4:
+        top = jnp.maximum(jax.ops.segment_max(frozen, groups, count), NEVER)
+        add = partial(jax.ops.segment_sum, segment_ids=groups, num_segments=count)
+    else:
+        top = jnp.where(is_member[..., None], frozen[None], NEVER).max(1, initial=NEVER)
+        add = partial(matmul, is_member.astype(terms.dtype))
+    total = add(jnp.exp(terms - _take(top, groups)))
     return jnp.log(jnp.where(total > 0.5, total, 1)) + top
 
 
@@ -97,19 +111,26 @@ def _log_running_sums(terms: Array) -> Array:
 def log_endings(values: Float[Array, "column"], is_present: Array, plan: Plan) -> Float[Array, "set"]:
     """The log probability that evaluation ends with each set. The highest value must be 0, as must absent ones."""
     nodes, interpolation, log_weights = _rule()
-    edges = _panel_edges(lax.stop_gradient(values))
+    is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
+    # Only the highest constraint of each kind can decide anything.
+    highest = jnp.where(is_kind, lax.stop_gradient(values)[None], NEVER).max(1)
+    edges = _panel_edges(jnp.where(is_kind.any(1), highest, 0))
     widths = edges[:-1] - edges[1:]
     heights = (edges[:-1, None] - widths[:, None] * nodes[None]).ravel()[None] - values[:, None]
     # The highest constraint of a kind has the product of their cdfs for its cdf, and the sum of their pdf / cdf.
-    is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
     log_below = matmul(is_kind.astype(values.dtype), log_cdf(heights))
-    log_hazards = _log_sum_by(log_mills(heights), jnp.where(is_present, plan.kinds + 1, -1), len(is_kind) + 1)
+    log_hazards = _log_sum_by(log_mills(heights), jnp.where(is_present, plan.kinds + 1, 0), len(is_kind) + 1)
+    log_hazards = log_hazards.at[0].set(NEVER)
     is_active = plan.is_active.astype(values.dtype)
 
     def log_pieces(log_h: Array, steps: Array, targets: Array) -> Array:
         """(subnode, piece, target, panel): the terms of the integrals that lead to some sets."""
         source, kind, place = steps.T
-        terms = log_h[source] + log_hazards[kind] + matmul(is_active[source] - is_active[targets[place]], log_below)
+        terms = (
+            _take(log_h, source)
+            + _take(log_hazards, kind)
+            + matmul(is_active[source] - is_active[targets[place]], log_below)
+        )
         log_integrand = _log_sum_by(terms, place, len(targets)).reshape(len(targets), len(widths), NODES)
         fine = matmul(interpolation.T, (log_integrand + jnp.log(widths)[None, :, None]).reshape(-1, NODES).T)
         return fine.reshape(*log_weights.shape, len(targets), len(widths)) + log_weights[:, :, None, None]

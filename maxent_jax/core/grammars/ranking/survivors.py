@@ -13,7 +13,7 @@ import numpy as np
 from maxent_jax.core.grammars.noise.plans import list_places, room_for, tells_apart, unbounded
 from maxent_jax.errors import InputError
 
-MAX_SETS = 2000
+MAX_SETS = 5000
 """For one tableau."""
 MAX_TOTAL_SETS = 500_000
 """For all tableaux together, each padded to the largest of its size class."""
