@@ -116,8 +116,8 @@ def comparisons(is_small):
         "simulate_tableaux": (lambda: mx.simulate_tableaux(french, model)["Frequency"], 1e-9),
         # Later generations would differ by chance, once a rounding error had changed one draw.
         "iterate": (lambda: mx.iterate_learning(french, 1, 64, sigma=3).probabilities, 1e-3),
-        # Rounding errors soon part two chains, so the means differ by their Monte Carlo error, which is about 0.005.
-        "posterior": (lambda: mx.sample_posterior(french, 16, 250, sigma=3, **basic).weights, 0.02),
+        # Rounding errors soon part two chains, so the means differ by their Monte Carlo error, of under 0.005.
+        "posterior": (lambda: mx.sample_posterior(french, 16, 500, sigma=3, **basic).weights, 0.02),
         "core.fit": (lambda: mx.core.fit([[[0.0], [1.0]]], [[40.0, 10.0]]).weights, 1e-4),
     }
 

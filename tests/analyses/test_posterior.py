@@ -250,7 +250,7 @@ def test_the_sample_command(posterior, tmp_path, monkeypatch, capsys):
     assert f"A outweighs B is {posterior.outweighs('A', 'B'):.3f}" in text
     draws = pd.read_csv(io.StringIO(run("sample data.csv --sigma 1 --chains 2 --save other.json --format csv")))
     assert draws.set_index(["chain", "draw"]).to_numpy() == approx(mx.load_posterior("other.json").draws.to_numpy())
-    assert "PredictedLower" in run("predict data.csv wide.json") and "ELPD" in run("compare wide.json other.json")
+    assert "PredictedLower" in run("predict data.csv wide.json") and "elpd" in run("compare wide.json other.json")
     assert "--draws 80 and --warmup 1000" in run("sample data.csv --sigma 2 --draws 20")
     assert "'C'" in run("sample data.csv --sigma 2 --outweighs A,C", status=2)
 
