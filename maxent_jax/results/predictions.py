@@ -37,6 +37,7 @@ class Predictions(Reported, Sampled):
     """The result of `predict_probabilities`."""
 
     loglik: float
+    """The log likelihood of the observations."""
     predictions: pd.DataFrame
     """Input, Output, Freq, any reserved columns, the constraints, Predicted, Observed and Error, in the caller's order.
 
@@ -240,7 +241,7 @@ class Predictions(Reported, Sampled):
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
         about, notes = self.predictions._about, prediction_notes(self.table, self.random)
         return Report(
-            f"{self.grammar} predictions{heat}; loglik {self.loglik:.4f}",
+            f"{self.grammar} predictions{heat}; loglik {self.loglik:z.4f}",
             self.predictions,
             notes,
             paper_title=about.title,
