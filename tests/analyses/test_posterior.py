@@ -166,7 +166,7 @@ def test_improper_posteriors_are_those_in_which_a_linear_program_finds_an_endles
         (FRAME, {"target_acceptance": "high"}, "between 0 and 1"),
         (FRAME, {"fixed": {"A": 1, "B": 0}}, "nothing to sample"),
         (FRAME, {"deviation_prior": mx.priors.Gaussian()}, "no effect without random"),
-        (FRAME, {"random": {"Input": ["A"]}, "deviation_prior": 2}, "must be a prior such as"),
+        (FRAME, {"random": {"Input": ["A"]}, "deviation_prior": 2}, "must be a Gaussian"),
         (FRAME, {"draws": 10**12}, "GiB of memory"),
     ],
 )

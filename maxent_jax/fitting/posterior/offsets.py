@@ -1,15 +1,18 @@
 """Random effects as parameters of a posterior: their prior, where they begin, and their draws."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from maxent_jax.core.priors import Custom, Gaussian, Prior
+from maxent_jax.core.priors import Bridge, Gaussian, Laplace, Prior, StudentT
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.mixed.effects import RandomEffects
 from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.names import described
 
+FAMILIES = (Gaussian, Laplace, StudentT, Bridge)
+"""Those that a deviation's prior may be of, or a sum of."""
 DEFAULT_SIGMA = 2.5
 """Of the half-normal prior on a deviation. Offsets that large would take speakers from one variant to the other."""
 LEAST_START = 0.2
@@ -43,13 +46,11 @@ def check_deviation_prior(prior: Any, has_random: bool) -> Prior | None:
             raise InputError("deviation_prior has no effect without random. Say which constraints have offsets.")
         return None
     prior = Gaussian(sigma=DEFAULT_SIGMA) if prior is None else prior
-    is_plain = isinstance(prior, Prior) and prior.separable and not isinstance(prior, Custom) and prior.parameters
-    if not is_plain or not all(
-        isinstance(v, int | float | np.number) and np.isfinite(v) for v in prior.parameters.values()
-    ):
+    is_plain = isinstance(prior, Prior) and all(type(part) in FAMILIES for part in prior.parts)
+    if not is_plain or not all(isinstance(v, Real) and np.isfinite(float(v)) for v in prior.parameters.values()):
         raise InputError(
-            "deviation_prior must be a prior such as priors.Gaussian(sigma=1) or priors.StudentT(scale=1), with one "
-            f"finite number for each of its parameters, not {described(prior)}."
+            "deviation_prior must be a Gaussian, Laplace, StudentT or Bridge, as in priors.StudentT(scale=1), with "
+            f"one finite number for each of its parameters, not {described(prior)}."
         )
     return prior.replace(**{name: np.asarray(value, float) for name, value in prior.parameters.items()})
 
