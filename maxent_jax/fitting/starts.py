@@ -3,7 +3,7 @@
 | The fit | First round | Second round |
 |---|---|---|
 | convex | from the caller's start, or else from the fit before | if that failed: from 0 |
-| not convex | the best of several starts | with hidden structure, if the best is in doubt: from more |
+| not convex | the best of several starts | with hidden structure, or if few starts disagree: from more |
 
 Under a prior that is not convex, the solver also hops from each start (`core.solver.basin_hopping`). Random
 effects change none of this, except that their second round has the exact Hessian (`mixed.solving`).
@@ -16,6 +16,7 @@ import numpy as np
 from maxent_jax.core.data.tableaux import Tableaux
 from maxent_jax.core.grammars.base import Grammar
 from maxent_jax.core.priors import Prior
+from maxent_jax.core.run.placement import fit_work
 from maxent_jax.core.solver.tolerance import SAME_OPTIMUM, fit_tolerance
 from maxent_jax.fitting.engine import Engine, count_settings, some_settings
 from maxent_jax.fitting.fits import Fits
@@ -25,8 +26,10 @@ from maxent_jax.fitting.priors import pick, unpenalised
 DEFAULT_STARTS = 16
 MORE_STARTS = 128
 """For hidden structure on which the default starts do not all end at one optimum, and so may have missed others."""
-SAMPLED_STARTS = 4
-"""Sampling is costly, and without hidden structure the poorer optima are plateaus that small starts avoid."""
+FEW_STARTS = 4
+"""For a likelihood that is sampled, or whose default starts would take `COSTLY_SECONDS` on one core. Without hidden
+structure the poorer optima are plateaus that small starts avoid."""
+COSTLY_SECONDS = 60
 
 
 def is_perfect(fits: Fits, saturated: np.ndarray) -> np.ndarray:
@@ -69,11 +72,14 @@ class Starts(NamedTuple):
             return fits
 
         is_hidden, is_sampled = data.parses is not None, grammar.is_sampled(data)
-        count = self.number or (SAMPLED_STARTS if is_sampled and not is_hidden else DEFAULT_STARTS)
+        is_costly = priors.convex and DEFAULT_STARTS * fit_work(grammar, data).seconds > COSTLY_SECONDS
+        count = self.number or (FEW_STARTS if (is_sampled or is_costly) and not is_hidden else DEFAULT_STARTS)
         fits = self._best_of(count, engine, setting, priors)
-        may_add = self.number is None and is_hidden and priors.convex and not is_sampled
-        if may_add and len(rows := np.flatnonzero(_is_in_doubt(engine, setting, priors, fits).any(1))):
-            fits.put(rows, self._best_of(MORE_STARTS, engine.quietly(), some_settings(setting, rows), priors))
+        if self.number is None and priors.convex and not is_sampled and (is_hidden or is_costly):
+            is_in_doubt = _is_in_doubt(engine, setting, priors, fits) if is_hidden else fits.starts_at_best < count
+            if len(rows := np.flatnonzero(is_in_doubt.any(1))):
+                more = MORE_STARTS if is_hidden else DEFAULT_STARTS
+                fits.put(rows, self._best_of(more, engine.quietly(), some_settings(setting, rows), priors))
         return fits
 
     def _best_of(self, count: int, engine: Engine, setting: Any, priors: Prior) -> Fits:

@@ -11,6 +11,7 @@ from reference import tableaux
 from scipy.special import ndtri
 
 import maxent_jax as mx
+from maxent_jax.fitting import starts
 
 SCHWA = json.loads((Path(__file__).parents[1] / "data" / "noisy" / "expected.json").read_text())["schwa"]
 SETS = SCHWA["constraint_sets"]
@@ -137,3 +138,14 @@ def test_refits_agree_with_single_fits(grammar):
     refits = mx.bootstrap_weights(frame, 20, **options)
     assert ((refits.mean() - model.weights).abs() < 0.15).all()
     assert mx.fit_temperature(frame, model).temperature == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(("agreement", "expected"), [(100, 4), (-1, 16)])
+def test_a_costly_fit_tries_all_its_starts_only_if_the_first_few_disagree(monkeypatch, agreement, expected):
+    frame, options = schwa("four"), {"grammar": "censored_nhg", "sigma": 3}
+    full = mx.optimize_weights(frame, **options)
+    monkeypatch.setattr(starts, "COSTLY_SECONDS", 0)
+    monkeypatch.setattr(starts, "SAME_OPTIMUM", agreement)
+    model = mx.optimize_weights(frame, **options)
+    assert (full.starts, model.starts) == (16, expected)
+    assert model.loglik == pytest.approx(full.loglik, abs=1e-5)
