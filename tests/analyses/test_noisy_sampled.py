@@ -208,3 +208,24 @@ def paired_choices(seed, tokens):
         pairs += [(f"t{tableau}-{c}", str(a), counts.sum(1 - c)[a], *options[c, a]) for c, a in np.ndindex(2, 2)]
     columns = ["Input", "Output", "Frequency", *(f"C{k}" for k in range(12))]
     return pd.DataFrame(joint, columns=columns), pd.DataFrame(pairs, columns=columns)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("grammar", "points"), [("nhg", 256), ("censored_nhg", 2**14)])
+def test_a_fit_along_ridges_ends_within_its_sampling_error_of_the_exact_optimum(grammar, points):
+    for seed in range(3):
+        joint, pairs = paired_choices(seed, tokens=20)
+        model = mx.optimize_weights(joint, sigma=10, starts=1, grammar=grammar, points=points)
+        exact = mx.optimize_weights(pairs, sigma=10, starts=1, grammar=grammar)
+        lost = exact.loglik - mx.predict_probabilities(pairs, model.weights, grammar=grammar).loglik
+        assert model.converged
+        assert lost + (model.weights**2 - exact.weights**2).sum() / 200 < model.loglik_error + 1e-3
+
+
+@pytest.mark.slow
+def test_censored_shona_reaches_its_optimum(corpus):
+    """The optimum is from 16 times as many points, and was checked by simulating the noise in NumPy."""
+    model = mx.optimize_weights(corpus / "Shona_tableaux.csv", sigma=10, starts=1, grammar="censored_nhg")
+    assert model.converged
+    assert model.loglik_error < 0.3
+    assert (model.weights**2).sum() / 200 - model.loglik == pytest.approx(875.47, abs=2 * model.loglik_error)

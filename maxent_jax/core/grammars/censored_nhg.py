@@ -17,7 +17,6 @@ from maxent_jax.core.grammars.noise import censored_pair, sobol
 from maxent_jax.core.grammars.noise.censored_count import count_wins, score
 from maxent_jax.core.grammars.noise.censored_tail import must_clip, propose, sample_wins
 from maxent_jax.core.grammars.noise.gaussian import log_cdf, mills
-from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.plans import list_places, tells_apart, unbounded
 from maxent_jax.core.grammars.noise.shared import (
     CANDIDATES_AT_ONCE,
@@ -47,15 +46,14 @@ FEW_RIVALS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class CensoredNHG(NoisyGrammar):
+class CensoredNHG(sobol.SampledGrammar):
     """Censored Noisy Harmonic Grammar (Flemming 2021): the noisy weights are ``max(0, weights + z)``.
 
     Candidates tie when every constraint that separates them is clipped, and then share the win evenly. Two
     candidates have exact probabilities, from a one-dimensional integral (see `censored_pair`). For more, winners
-    are counted over Sobol points drawn around the anchor. Each candidate also gets a smaller importance sample of
-    its own wins (see `censored_tail`), which takes over where the count is low. Points are reweighted by their
-    likelihood ratio between the weights and the anchor, so the result is smooth in the weights, and at the anchor
-    its gradient is the score function estimate (Rubinstein 1986). Probabilities sum to 1.
+    are counted over Sobol points (see `censored_count`). Each candidate also gets a smaller importance sample of its
+    own wins (see `censored_tail`), which takes over where the count is low. The result moves in tiny steps, so its
+    derivatives are estimated too, from the same points. Probabilities sum to 1.
 
     Parameters
     ----------
@@ -70,9 +68,6 @@ class CensoredNHG(NoisyGrammar):
     follows_harmony = False
     has_noisy_weights = True
     ranks_constraints = False
-
-    def __post_init__(self) -> None:
-        sobol.check_points(self.points)
 
     def planned(self, data: Tableaux, names: Sequence[str], describe: Callable[[int], str]) -> Tableaux:
         plans, by_name = [], np.r_[np.argsort(names), len(names) : len(data.scale)].astype(np.int32)

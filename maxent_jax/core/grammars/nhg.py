@@ -15,7 +15,6 @@ from maxent_jax.core.grammars.noise import cones, sobol
 from maxent_jax.core.grammars.noise.bounds import tightest_bounds
 from maxent_jax.core.grammars.noise.cones import Rows
 from maxent_jax.core.grammars.noise.gaussian import draw_between, log_cdf, mills
-from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.core.grammars.noise.shared import (
     CANDIDATES_AT_ONCE,
     Mask,
@@ -35,7 +34,7 @@ THIN = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class NHG(NoisyGrammar):
+class NHG(sobol.SampledGrammar):
     """Noisy Harmonic Grammar (Boersma and Pater 2016), as Flemming (2021) analyses it.
 
     Candidate c wins when ``D @ (weights + z) > 0``, where z is standard normal and each row of D is a rival's
@@ -60,9 +59,6 @@ class NHG(NoisyGrammar):
     follows_harmony = True
     has_noisy_weights = True
     ranks_constraints = False
-
-    def __post_init__(self) -> None:
-        sobol.check_points(self.points)
 
     def tableau_log_probabilities(
         self, weights: Weights, violations: Violations, is_candidate: Mask, anchor: Weights, seed: Array | int = 0

@@ -33,9 +33,10 @@ MAX_ANCHORS = 100
 MAX_RADIUS = 8.0
 MARGIN = 0.1
 """The share of what sampling costs the optimum that a fit may leave unclaimed."""
-PATIENCE = 6
-"""Once its steps have stopped shrinking, a fit may leave one part in this many of the objective's sampling error
-unclaimed, and one more for each time that its trust region has been widened again. Past the whole of it, it fails."""
+STALLED_MARGIN = 1 / 3
+"""The share of the objective's sampling error that a fit may leave unclaimed once its steps have stopped shrinking. It
+gets as much again each time that its trust region has to be widened, up to the whole."""
+MAX_REOPENINGS = 6
 MAX_DAMPING = 0.005
 """For each unit of the residuals' norm, to which the curvature that the information lacks is proportional."""
 THINNING = 16
@@ -142,9 +143,8 @@ def fisher_scoring(
         decrease, is_confined = anchor.objective - step.objective, jnp.abs(step.weights - anchor.weights) > 0.9 * radius
 
         is_stalled = (delivered < 0.5) | ((decrease > search.decrease / 4) & ~is_confined.any() & ~search.is_fresh)
-        allowed = (
-            fit_tolerance(anchor.objective) + MARGIN * cost + is_stalled * blur * (1 + search.reopenings) / PATIENCE
-        )
+        share = jnp.minimum(STALLED_MARGIN * (1 + search.reopenings), 1)
+        allowed = fit_tolerance(anchor.objective) + MARGIN * cost + is_stalled * share * blur
         # A step that did not converge is still worth trying, but its predicted decrease is no bound on what is left.
         error = jnp.maximum(decrease / allowed, jnp.where(decrease > allowed, 0, step.error))
         is_cramped = jnp.any(is_confined & (radius < least_radius)) & (error <= 1) & ~search.is_rough
@@ -157,8 +157,9 @@ def fisher_scoring(
         return _Search(anchor, last_move, radius, damping, trial, *progress, *flags)
 
     def unfinished(search: _Search) -> Array:
-        can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective) & (search.reopenings < PATIENCE)
-        return search.is_rough | search.is_fresh | ((search.error > 1) & (search.rounds < MAX_ANCHORS) & can_gain)
+        can_gain = (search.decrease > 0) & jnp.isfinite(search.anchor.objective)
+        has_time = (search.rounds < MAX_ANCHORS) & (search.reopenings < MAX_REOPENINGS)
+        return search.is_rough | search.is_fresh | ((search.error > 1) & has_time & can_gain)
 
     zero, nothing = jnp.zeros((), start.dtype), jnp.zeros_like(setting.counts)
     blank = _Anchor(start, nothing, jnp.outer(0 * start, nothing), zero)

@@ -1,10 +1,10 @@
 """Count the winners under draws of clipped weights, and estimate how the counts change with the weights.
 
-A count is a step function, so its slope comes from the score function (Rubinstein 1986): the sum over a candidate's wins
-of the gradient of each draw's log density. That is as noisy along a ridge of the likelihood as across it, and would leave
-a fit wandering. So each win is split into a softmax of the harmonies and a remainder. The softmax is differentiated
-directly, which gives exactly 0 along a ridge unless a weight is clipped. Only the remainder needs the score, and it
-vanishes except near a tie. The sum is unbiased at any temperature.
+A count is a step function, so its slope comes from the score function (Rubinstein 1986): the sum, over a candidate's
+wins, of the gradient of each draw's log density. That is as noisy along a ridge of the likelihood as across it, and
+would leave a fit wandering. So each win is split into a softmax of the harmonies and a remainder. The softmax is
+differentiated directly, which gives exactly 0 along a ridge unless a weight is clipped. Only the remainder needs the
+score, and it vanishes except near a tie. The sum is unbiased at any temperature.
 """
 
 import jax.numpy as jnp

@@ -1,5 +1,6 @@
 """Scrambled Sobol points. A seed shifts them inside the compiled program, so a new one compiles nothing."""
 
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from numbers import Integral
 
@@ -10,18 +11,26 @@ from jax.typing import DTypeLike
 from jaxtyping import Float, UInt32
 
 from maxent_jax.core.grammars.base import SEEDS
+from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.errors import InputError
 
 BITS = 30
 FEWEST_POINTS, MOST_POINTS = 16, 2**24
 
 
-def check_points(points: int) -> None:
-    """Refuse a number of points that no Sobol net has."""
-    if not isinstance(points, Integral) or not FEWEST_POINTS <= points <= MOST_POINTS or points & (points - 1):
-        raise InputError(
-            f"points is {points!r}. Use a power of two from {FEWEST_POINTS} to {MOST_POINTS}, such as 4096 or 65536."
-        )
+@dataclass(frozen=True, kw_only=True)
+class SampledGrammar(NoisyGrammar):
+    """A grammar that estimates its probabilities from a Sobol net."""
+
+    points: int
+
+    def __post_init__(self) -> None:
+        points = self.points
+        if not isinstance(points, Integral) or not FEWEST_POINTS <= points <= MOST_POINTS or points & (points - 1):
+            raise InputError(
+                f"points is {points!r}. Use a power of two from {FEWEST_POINTS} to {MOST_POINTS}, "
+                "such as 4096 or 65536."
+            )
 
 
 @lru_cache(maxsize=8)
