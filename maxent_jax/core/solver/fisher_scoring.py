@@ -5,9 +5,9 @@ probabilities and their Jacobian once, at an *anchor*. The solver then fits the 
 there, within a trust region, and its solution is tried as the next anchor. That grammar's curvature is the Fisher
 information, so this is Fisher scoring, but with priors, bounds and hidden structure handled in full at each step.
 
-Two sampled values of the objective differ by noise that does not shrink with the step between them, so a short step is
-judged by the Jacobians at its two ends. A fit stops when the next step would gain less than sampling can resolve, unless
-that is only because the trust region has shrunk.
+Two sampled values of the objective differ by noise that hardly shrinks with the step between them, so a short step is
+judged by the Jacobians at its two ends. A fit stops when the next step would gain less than sampling can resolve,
+unless that is only because the trust region has shrunk. Then the region is widened again.
 
 Far from the optimum a *rough* sample will do, so the first rounds use some of the points, or some of the tableaux.
 """
