@@ -32,6 +32,12 @@ def both(call, repeats):
     return timed(call, 1)[0], *timed(call, repeats)
 
 
+def cpu_timed(call):
+    """CPU seconds, with those of child processes, which a busy machine changes less than the clock; and the result."""
+    began, result = sum(os.times()[:4]), call()
+    return sum(os.times()[:4]) - began, result
+
+
 def show(name, first, warm, baseline, accuracy):
     print(
         f"{name}: first {first:.2f} s, warm {warm * 1e3:.2f} ms; "
@@ -142,10 +148,10 @@ def nhg_predictions():
 def memory(grammar, points, count):
     frame, weights = random_tableaux(count, 10, 6)
     options, line = {"grammar": grammar, "points": points}, f"{grammar}, {count} tableaux of 10, {points} points"
-    seconds, _ = timed(partial(mx.predict_probabilities, frame, weights, **options), 1)
-    line += f": predicted in {seconds:.1f} s, peak {peak_megabytes():.0f} MB"
-    seconds, model = timed(partial(mx.optimize_weights, frame, sigma=10, starts=1, **options), 1)
-    print(f"{line}; fitted in {seconds:.1f} s, peak {peak_megabytes():.0f} MB, converged {model.converged}")
+    seconds, _ = cpu_timed(partial(mx.predict_probabilities, frame, weights, **options))
+    line += f": predicted in {seconds:.1f} CPU s, peak {peak_megabytes():.0f} MB"
+    seconds, model = cpu_timed(partial(mx.optimize_weights, frame, sigma=10, starts=1, **options))
+    print(f"{line}; fitted in {seconds:.1f} CPU s, peak {peak_megabytes():.0f} MB, converged {model.converged}")
 
 
 def shona_script():
@@ -156,13 +162,13 @@ def shona_script():
 
 def large_tableau():
     frame, weights = random_tableaux(1, 1000, 6)
-    seconds, _ = timed(partial(mx.predict_probabilities, frame, weights, grammar="censored_nhg"), 1)
-    print(f"censored_nhg, one tableau of 1,000: predicted in {seconds:.1f} s, peak {peak_megabytes():.0f} MB")
+    seconds, _ = cpu_timed(partial(mx.predict_probabilities, frame, weights, grammar="censored_nhg"))
+    print(f"censored_nhg, one tableau of 1,000: predicted in {seconds:.1f} CPU s, peak {peak_megabytes():.0f} MB")
 
 
 def first_call(grammar):
-    seconds, _ = timed(partial(mx.optimize_weights, random_tableaux(4, 4, 5)[0], sigma=10, grammar=grammar), 1)
-    print(f"{grammar}, 4 tableaux of 4: first call {seconds:.1f} s")
+    seconds, _ = cpu_timed(partial(mx.optimize_weights, random_tableaux(4, 4, 5)[0], sigma=10, grammar=grammar))
+    print(f"{grammar}, 4 tableaux of 4: first call {seconds:.1f} CPU s")
 
 
 def endless_fits():
@@ -172,9 +178,11 @@ def endless_fits():
 
 
 def whole_scripts():
-    imports, _ = timed(partial(subprocess.check_call, [sys.executable, "-c", "import jax, pandas"]))
-    seconds, _ = timed(partial(in_new_process, "noisy", "shona_script"), 1)
-    print(f"  the script took {seconds:.1f} s, or {seconds / imports:.0f} times the imports, with no cache")
+    imports, _ = min(
+        cpu_timed(partial(subprocess.check_call, [sys.executable, "-c", "import jax, pandas"])) for _ in range(3)
+    )
+    seconds, _ = cpu_timed(partial(in_new_process, "noisy", "shona_script"))
+    print(f"  the script took {seconds:.1f} CPU s, or {seconds / imports:.0f} times the imports, with no cache")
     command = [sys.executable, "-m", "benchmarks.noisy", "endless_fits"]
     environment = os.environ | {"MAXENT_JAX_NO_CACHE": "1"}
     for wait in (3, 15):  # While compiling, and while fitting.

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 import maxent_jax as mx
+from benchmarks import data
 from benchmarks.timing import timed
 
 OT = {"grammar": "stochastic_ot"}
@@ -36,7 +37,7 @@ def accuracy():
 
 def fits():
     rng = np.random.default_rng(0)
-    cases = {"schwa": mx.datasets.schwa()}
+    cases = {"schwa": mx.datasets.schwa(), "Shona": data.shona()}
     for shape in ((20, 4, 8), (7, 8, 18)):
         frame = frame_of(rng.poisson(0.3, shape))
         p = mx.predict_probabilities(frame, rng.normal(0, 2, shape[2]), **OT).predictions["Predicted"]
