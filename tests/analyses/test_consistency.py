@@ -116,6 +116,7 @@ def test_every_analysis_reports_the_likelihoods_of_its_weights(sigma, seed):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_shona_weights_do_not_depend_on_order(options):
     shona = mx.datasets.shona()
     fewer = shona.assign(Frequency=np.random.default_rng(5).binomial(shona["Frequency"], 0.2))

@@ -63,6 +63,7 @@ def test_a_fit_is_that_of_the_columns_written_out(words):
 
 @SIZES
 @pytest.mark.parametrize("copies", [Laplace(scale=0.5), Gaussian(0.1, 0.3)], ids=str)
+@pytest.mark.slow
 def test_copies_take_their_own_prior(words, copies, tmp_path):
     frame = study(words)
     options = {"indexed": {"Word": ["C1", "C2"]}, "labels": ["Age", "Speaker"], "indexed_prior": copies}
@@ -120,6 +121,7 @@ def test_a_slope_is_tested_on_both_sides():
     assert (test.k_delta, test.p_value_boundary >= test.p_value) == (1, True)
 
 
+@pytest.mark.slow
 def test_hidden_structure_and_a_prior_that_is_not_convex():
     frame = study(4, candidates=4)
     hidden = frame.assign(Hidden=frame["Output"], Output=frame.index // 2, Frequency=3 + frame.index // 2 % 5)
@@ -147,6 +149,7 @@ def test_under_nhg_a_slope_adds_no_noise_and_a_copy_has_its_own():
 
 
 @pytest.mark.parametrize("grammar", ["nhg", "censored_nhg"])
+@pytest.mark.slow
 def test_a_sampled_grammar_gives_each_tableau_its_own_weights(grammar):
     frame = study(2).assign(C3=[0, 0, 1] * 6, C2=[0, 1, 0] * 6)
     options = {"grammar": grammar, "points": 256}

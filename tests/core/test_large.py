@@ -39,6 +39,7 @@ def test_derivatives_match_numpy_even_where_exponentials_overflow(scale):
 
 
 @pytest.mark.parametrize("factor", [1, 0.5, 100])
+@pytest.mark.slow
 def test_a_search_of_redundant_constraints_ends_at_the_optimum(factor):
     frame = simulate(1, SIZES, 11, weights=np.linspace(0, 4, 11))
     frame = frame.assign(C0=frame["C1"] + frame["C2"], C3=frame["C3"] * factor)

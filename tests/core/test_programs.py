@@ -55,6 +55,7 @@ def test_a_result_keeps_the_prior_that_it_was_fitted_with():
     assert mx.optimize_weights(FRENCH, prior=prior).loglik == approx(gaussian(0.1).loglik)
 
 
+@pytest.mark.slow
 def test_a_subclass_and_the_core_follow_a_changed_variable():
     class Ridge(Prior):
         def penalty(self, weights, side=0.0):
@@ -98,6 +99,7 @@ def test_only_so_many_programs_are_kept(monkeypatch):
 
 
 @pytest.mark.parametrize("grammar", ["maxent", "normal_maxent", "nhg", "censored_nhg"])
+@pytest.mark.slow
 def test_no_grammar_makes_a_batched_call_to_lapack(grammar):
     frame = simulate(0, [14, 14], 14, density=0.3, tokens=5)
     programs.forget_programs()
@@ -149,6 +151,7 @@ print(len(seen), model.converged)
 """
 
 
+@pytest.mark.slow
 def test_a_later_run_compiles_nothing_until_the_source_changes(tmp_path):
     shutil.copytree(Path(mx.__file__).parent, tmp_path / "maxent_jax")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAXENT_JAX", "XDG"))}

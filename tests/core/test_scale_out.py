@@ -55,6 +55,7 @@ def test_several_devices(tmp_path):
     assert_same_as_one_device(tmp_path / "out.npz", 4)
 
 
+@pytest.mark.slow
 def test_two_processes(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
