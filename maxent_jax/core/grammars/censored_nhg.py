@@ -149,7 +149,8 @@ class CensoredNHG(sobol.SampledGrammar):
             return total[0] + wins, total[1] + slopes
 
         zeros = jnp.zeros_like(violations)
-        return *lax.fori_loop(jnp.zeros_like(blocks), points // length, add, (zeros[:, 0], zeros)), points
+        wins, slopes = lax.fori_loop(jnp.zeros_like(blocks), points // length, add, (zeros[:, 0], zeros))
+        return wins, slopes, points
 
     def _sample(self, weights: Weights, violations: Violations, is_candidate: Mask, *constants: Array) -> "_Sums":
         """Each candidate's importance sample."""

@@ -101,12 +101,12 @@ def find_endless_gaps(
     if not moves and not steeper:
         return np.zeros(len(weights), bool)
     directions, seen = np.unique([np.zeros(len(weights)), *moves], axis=0), counts > 0
-    ways = np.reshape(steeper, (-1, len(weights)))
-    trials = weights + FAR * np.concatenate([directions, ways, -ways])
+    turns = np.reshape(steeper, (-1, len(weights)))
+    trials = weights + FAR * np.concatenate([directions, turns, -turns])
     loglik = log_probabilities(compiled, grammar, trials, present)[1][:, seen] @ counts[seen]
     best = loglik[: len(directions)][~directions.any(1)].item()
     # Allow for the rest of the values being tuned to where these stopped.
     serves = loglik >= best - objective_tolerance(grammar, compiled, best) - 1e-5
-    widens, steepens, flattens = np.split(serves, [len(directions), len(directions) + len(ways)])
+    widens, steepens, flattens = np.split(serves, [len(directions), len(directions) + len(turns)])
     # A slope that may as well go either way is only redundant.
-    return directions[widens].any(0) | ways[steepens & ~flattens].any(0)
+    return directions[widens].any(0) | turns[steepens & ~flattens].any(0)
