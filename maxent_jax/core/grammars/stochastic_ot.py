@@ -120,7 +120,7 @@ class StochasticOT(NoisyGrammar):
         whole = survivors.Plan(*plan)
         steps = (whole.inner_steps.size + whole.final_steps.size) // (3 * len(whole.columns))
         rows = 3 * columns + steps + 10 * whole.is_active.shape[1]
-        return rows * integrals.count_panels(whole.is_active.shape[2]) * integrals.NODES
+        return rows * integrals.count_panels(columns) * integrals.NODES
 
 
 def _pair(values: Weights, violations: Violations, is_present: Array) -> PerCandidate:

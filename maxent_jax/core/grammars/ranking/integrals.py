@@ -37,9 +37,9 @@ NEVER = -1e9
 """Stands for the log of 0, since infinity would turn derivatives into NaN."""
 
 
-def count_panels(kinds: int) -> int:
-    """More kinds of constraint can spread over more of the scale."""
-    return 9 + min(kinds, 30) // 2
+def count_panels(columns: int) -> int:
+    """More constraints can spread over more of the scale."""
+    return 9 + min(columns, 30) // 2
 
 
 @cache
@@ -111,13 +111,11 @@ def _log_running_sums(terms: Array) -> Array:
 def log_endings(values: Float[Array, "column"], is_present: Array, plan: Plan) -> Float[Array, "set"]:
     """The log probability that evaluation ends with each set. The highest value must be 0, as must absent ones."""
     nodes, interpolation, log_weights = _rule()
-    is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
-    # Only the highest constraint of each kind can decide anything.
-    highest = jnp.where(is_kind, lax.stop_gradient(values)[None], NEVER).max(1)
-    edges = _panel_edges(jnp.where(is_kind.any(1), highest, 0))
+    edges = _panel_edges(lax.stop_gradient(values))
     widths = edges[:-1] - edges[1:]
     heights = (edges[:-1, None] - widths[:, None] * nodes[None]).ravel()[None] - values[:, None]
     # The highest constraint of a kind has the product of their cdfs for its cdf, and the sum of their pdf / cdf.
+    is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
     log_below = matmul(is_kind.astype(values.dtype), log_cdf(heights))
     log_hazards = _log_sum_by(log_mills(heights), jnp.where(is_present, plan.kinds + 1, 0), len(is_kind) + 1)
     log_hazards = log_hazards.at[0].set(NEVER)
