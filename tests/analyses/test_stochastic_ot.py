@@ -13,8 +13,7 @@ from scipy import special
 
 import maxent_jax as mx
 from maxent_jax.cli import main
-from maxent_jax.core.grammars.ranking import integrals, survivors
-from maxent_jax.core.run.programs import forget_programs
+from maxent_jax.core.grammars.ranking import survivors
 
 OT = {"grammar": "stochastic_ot"}
 SCHWA = mx.datasets.schwa().drop(columns="*CCC/iP")
@@ -282,15 +281,6 @@ def test_an_indexed_copy_is_a_constraint_of_its_own():
     # An unseen input has no copy, not one at 0.
     unseen = mx.predict_probabilities(frame[:3].assign(Input="new"), model).predictions["Predicted"]
     assert unseen[0] == pytest.approx(special.ndtr((expected["C0"] - expected["C1"]) / np.sqrt(2)), abs=1e-4)
-
-
-@pytest.mark.slow
-def test_many_sets_are_indexed_to_the_same_result(monkeypatch):
-    expected = predicted(frame_of(mixed()), PLANTED)
-    monkeypatch.setattr(integrals, "FEW_ROWS", 0)
-    forget_programs()
-    np.testing.assert_allclose(predicted(frame_of(mixed()), PLANTED), expected, rtol=1e-12)
-    forget_programs()
 
 
 @pytest.mark.slow

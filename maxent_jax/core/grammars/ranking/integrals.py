@@ -11,7 +11,7 @@ it is the *log* of an integrand that is interpolated by a polynomial. That is ne
 integrand, so rare outcomes keep their relative accuracy, and no probability can come out negative.
 """
 
-from functools import cache, partial
+from functools import cache
 
 import jax
 import jax.numpy as jnp
@@ -31,8 +31,6 @@ REACH = 7.0
 """Noise exceeds this with probability 1e-12."""
 SPARSE = 0.2
 """How dense the panels are beyond the reach of every constraint, beside their density within it."""
-FEW_ROWS = 64
-"""Among this many, a product with zeros and ones is quicker than indexing, whose gradient is a slow loop."""
 NEVER = -1e9
 """Stands for the log of 0, since infinity would turn derivatives into NaN."""
 
@@ -78,22 +76,10 @@ def _log_sum(terms: Array, axis: int | tuple[int, ...]) -> Array:
     return jnp.log(jnp.exp(terms - top).sum(axis)) + top.squeeze(axis)
 
 
-def _take(rows: Array, index: Array) -> Array:
-    if len(rows) > FEW_ROWS:
-        return rows[index]
-    return matmul(jax.nn.one_hot(index, len(rows), dtype=rows.dtype), rows)
-
-
 def _log_sum_by(terms: Array, groups: Array, count: int) -> Array:
     """The same for each group of rows; `NEVER` for an empty one."""
-    frozen, is_member = lax.stop_gradient(terms), groups[None] == jnp.arange(count)[:, None]
-    if count > FEW_ROWS // 4:
-        top = jnp.maximum(jax.ops.segment_max(frozen, groups, count), NEVER)
-        add = partial(jax.ops.segment_sum, segment_ids=groups, num_segments=count)
-    else:
-        top = jnp.where(is_member[..., None], frozen[None], NEVER).max(1, initial=NEVER)
-        add = partial(matmul, is_member.astype(terms.dtype))
-    total = add(jnp.exp(terms - _take(top, groups)))
+    top = jnp.maximum(jax.ops.segment_max(lax.stop_gradient(terms), groups, count), NEVER)
+    total = jax.ops.segment_sum(jnp.exp(terms - top[groups]), groups, count)
     return jnp.log(jnp.where(total > 0.5, total, 1)) + top
 
 
@@ -118,17 +104,13 @@ def log_endings(values: Float[Array, "column"], is_present: Array, plan: Plan) -
     is_kind = (plan.kinds[None] == jnp.arange(plan.is_active.shape[1])[:, None]) & is_present[None]
     log_below = matmul(is_kind.astype(values.dtype), log_cdf(heights))
     log_hazards = _log_sum_by(log_mills(heights), jnp.where(is_present, plan.kinds + 1, 0), len(is_kind) + 1)
-    log_hazards = log_hazards.at[0].set(NEVER)
+    log_hazards = log_hazards.at[0].set(NEVER)  # The kind of absent constraints, and of steps that are padding.
     is_active = plan.is_active.astype(values.dtype)
 
     def log_pieces(log_h: Array, steps: Array, targets: Array) -> Array:
         """(subnode, piece, target, panel): the terms of the integrals that lead to some sets."""
         source, kind, place = steps.T
-        terms = (
-            _take(log_h, source)
-            + _take(log_hazards, kind)
-            + matmul(is_active[source] - is_active[targets[place]], log_below)
-        )
+        terms = log_h[source] + log_hazards[kind] + matmul(is_active[source] - is_active[targets[place]], log_below)
         log_integrand = _log_sum_by(terms, place, len(targets)).reshape(len(targets), len(widths), NODES)
         fine = matmul(interpolation.T, (log_integrand + jnp.log(widths)[None, :, None]).reshape(-1, NODES).T)
         return fine.reshape(*log_weights.shape, len(targets), len(widths)) + log_weights[:, :, None, None]
