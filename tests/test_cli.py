@@ -296,3 +296,21 @@ def test_commands_for_experiments_match_the_library(run, table):
         refits = mx.monte_carlo_weights(predictions, 5, sigma=3, constraints=names)
         more = f"--constraints {','.join(names)}" * (len(names) > 2)
         assert table(f"simulate drawn.csv small.json -n 5 --sigma 3 {more}").to_numpy() == approx(refits.to_numpy())
+
+
+def test_build_names_its_own_flag_for_a_sheet(run):
+    with pd.ExcelWriter("study.xlsx") as book:
+        for name, outputs in [("Candidates", ["bad", "bat"]), ("Day1", ["bat"]), ("Day2", ["bad"] * 3)]:
+            pd.DataFrame({"Input": "bad", "Output": outputs}).to_excel(book, sheet_name=name, index=False)
+    line = "build study.xlsx built.csv -c Coda=d$ --responses study.xlsx"
+    assert "Choose one with --responses-sheet." in run(line, 2).err
+    run(f"{line} --responses-sheet Day2")
+    assert pd.read_csv("built.csv")["Frequency"].tolist() == [3, 0]
+
+
+def test_predicting_without_the_column_of_a_term_says_to_add_it(run):
+    french = mx.datasets.french_onsets()
+    mx.optimize_weights(french.assign(Fast=french.index >= 4), slopes={"Fast": ["SSP"]}, sigma=1).save("model.json")
+    assert "depend on the column 'Fast'" in run("predict french.csv model.json", 2).err
+    with pytest.raises(mx.InputError, match="depend on the column 'Fast'"):
+        mx.predict_probabilities(french, "model.json")

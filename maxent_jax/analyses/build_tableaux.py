@@ -16,7 +16,7 @@ from maxent_jax.tableaux.cells import Origin, column_numbers, label_codes, last_
 from maxent_jax.tableaux.columns import as_names
 from maxent_jax.tableaux.competition import combine
 from maxent_jax.tableaux.contents import Contents
-from maxent_jax.tableaux.responses import refuse_repeats, tally, tidy_text
+from maxent_jax.tableaux.responses import refuse_repeats, refuse_word_frequency, tally, tidy_text
 from maxent_jax.tableaux.table import LEADING, RESERVED
 from maxent_jax.tableaux.violations import count_violations
 from maxent_jax.tableaux.vocabulary import is_count
@@ -24,11 +24,13 @@ from maxent_jax.tableaux.vocabulary import is_count
 
 def build_tableaux(
     candidates: Any,
-    constraints: Mapping[str, Any],
+    constraints: Mapping[str, Any] | None = None,
     responses: Any = None,
     *,
     labels: Sequence[str] = (),
     by: Sequence[str] | None = None,
+    candidates_sheet: str | int | None = None,
+    responses_sheet: str | int | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
     """Count each candidate's violations, and the responses that chose it.
@@ -40,7 +42,8 @@ def build_tableaux(
         Columns of numbers are finished violations, and columns of words are labels.
     constraints
         By name: a regular expression, whose matches in the output are counted with overlaps, or a function of the
-        candidate's row, as in ``lambda row: len(row.Input) - len(row.Output)``.
+        candidate's row, as in ``lambda row: len(row.Input) - len(row.Output)``. Leave it out if the candidates
+        have all their violations.
     responses
         A table or its file, with a row a response: Input, Output and any labels, such as Speaker. Each input gets a
         tableau for each combination of labels that it occurs with. A Frequency column counts a row several times.
@@ -48,6 +51,9 @@ def build_tableaux(
         The candidates' columns of numbers that are not violations, such as a word's frequency.
     by
         The labels of the responses to keep; ``[]`` pools them all. By default, every one is kept.
+    candidates_sheet, responses_sheet
+        A workbook's sheet, by name or by position from 0. By default, its only one, or the one called Candidates or
+        Responses.
     encoding
         That of any text files, if it is not UTF-8 or UTF-16.
 
@@ -65,20 +71,21 @@ def build_tableaux(
     0   bad    bad          0            1      0
     1   bad    bat          0            0      1
     """
+    constraints = {} if constraints is None else constraints
     if not isinstance(constraints, Mapping):
         raise InputError("constraints must be a dict by name, as in {'*VoicedCoda': '[bdg]$'}.")
-    frame, origin = _load(
-        _listed(candidates) if isinstance(candidates, Mapping) else candidates, "candidates", encoding
-    )
+    candidates = _listed(candidates) if isinstance(candidates, Mapping) else candidates
+    frame, origin = _load(candidates, "candidates", candidates_sheet, encoding)
     kept: list[str] = []
     if responses is not None:
-        heard, heard_origin = _load(responses, "responses", encoding)
+        heard, heard_origin = _load(responses, "responses", responses_sheet, encoding)
         kept = [name for name in heard if name not in (*LEADING, "Hidden")]
         if by is not None:
             _require_columns(as_names(by), kept, heard_origin, "by")
             kept = [name for name in kept if name in as_names(by) or name in frame]
-    elif by is not None:
-        raise InputError("`by` chooses among the columns of the responses. Give responses, or leave it out.")
+    elif by is not None or responses_sheet is not None:
+        option = "`responses_sheet` names the sheet" if by is None else "`by` chooses among the columns"
+        raise InputError(f"{option} of the responses. Give responses, or leave it out.")
     _require_columns(as_names(labels), list(frame), origin, "labels")
     frame, finished = _tidy(frame, {*as_names(labels), *frame.attrs.get("labels", ()), *kept}, origin)
 
@@ -122,9 +129,10 @@ def _listed(candidates: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Input", "Output"])
 
 
-def _load(source: Any, what: str, encoding: str | None) -> tuple[pd.DataFrame, Origin]:
+def _load(source: Any, what: str, sheet: str | int | None, encoding: str | None) -> tuple[pd.DataFrame, Origin]:
     """A table in which the columns with fixed roles have their usual spelling."""
-    frame, origin = load_plain(source, f"The {what}", encoding=encoding)
+    frame, origin = load_plain(source, what, sheet=sheet, encoding=encoding)
+    counting = "Frequency" if "Frequency" in frame else next(filter(is_count, frame), "")
     usual = {name.lower(): name for name in (*LEADING, *RESERVED)}
     for name in list(frame):
         proper = "Frequency" if is_count(name) else usual.get(name.strip().lower(), name)
@@ -133,6 +141,8 @@ def _load(source: Any, what: str, encoding: str | None) -> tuple[pd.DataFrame, O
     for name in ("Input", "Output"):
         if name not in frame:
             raise origin.general_error(f"There is no column {name} among {listed(frame)}. Give one that name.")
+    if what == "responses" and "freq" in counting.lower():
+        refuse_word_frequency(frame, counting, origin)
     return frame.reset_index(drop=True), origin
 
 

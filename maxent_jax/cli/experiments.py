@@ -25,6 +25,9 @@ _tokens = click.option(
 @click.option("--responses", type=shared.PATH, help="A row a response: Input, Output and any labels.")
 @click.option("--labels", multiple=True, metavar="NAMES", help="The candidates' numbers that are not violations.")
 @click.option("--by", multiple=True, metavar="NAMES", help="The responses' labels to keep, or ''.  [default: all]")
+@click.option("--candidates-sheet", metavar="NAME", help="Of a workbook.  [default: the only one, or Candidates]")
+@click.option("--responses-sheet", metavar="NAME", help="The same, or Responses.")
+@click.option("--expressions-sheet", metavar="NAME", help="The same, or Expressions.")
 @click.option("--encoding", help="The text encoding, if it is not UTF-8 or UTF-16.")
 def build(**flags: Any) -> None:
     """Write tableaux for the Input and Output columns of CANDIDATES to TARGET.
@@ -39,7 +42,7 @@ def build(**flags: Any) -> None:
         flags["responses"],
         labels=split_names(flags["labels"]),
         by=split_names(flags["by"]) if flags["by"] else None,
-        encoding=flags["encoding"],
+        **{name: flags[name] for name in ("candidates_sheet", "responses_sheet", "encoding")},
     )
     mx.write_tableaux(tableaux, flags["target"])
 
@@ -49,7 +52,8 @@ def _expressions(flags: Flags) -> dict[str, str]:
 
     pairs = [text.partition("=")[::2] for text in flags["constraint"]]
     if flags["expressions"]:
-        table, origin = load_plain(flags["expressions"], "--expressions", encoding=flags["encoding"])
+        sheet, encoding = flags["expressions_sheet"], flags["encoding"]
+        table, origin = load_plain(flags["expressions"], "expressions", sheet=sheet, encoding=encoding)
         if [name.lower() for name in table.columns[:2]] != ["constraint", "expression"]:
             raise origin.general_error("The first row must name the columns Constraint and Expression.")
         pairs = [*zip(table.iloc[:, 0], table.iloc[:, 1], strict=True), *pairs]

@@ -173,5 +173,6 @@ def weighted(flags: Flags, *, columns: Sequence[str] = ()) -> dict[str, Any]:
         tableaux = read_with_any(
             [each.column for each in model.random],
             lambda found: read(flags, constraints=model.constraints, columns=needed + found),
+            model.terms,
         )
     return {"tableaux": tableaux, "source": source, "grammar": flags["grammar"], "points": flags["points"]}

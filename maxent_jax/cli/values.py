@@ -19,6 +19,7 @@ _FLAGS = {
     rf"\b({_SHARED_NAMES})=(?=\S)": r"--\1 ",
     rf"\b({_SHARED_NAMES})=(?= )": r"--\1",
     r'--by "(\w+)"': r"--by \1",
+    r"`(\w+)_sheet`": r"--\1-sheet",
     r"\bgrid_search=True": "--grid-search",
     r"\btarget_acceptance[= ]": "--target-acceptance ",
     r"\bdeviation_prior\b": "--deviation-prior",

@@ -66,7 +66,8 @@ def weighted_table(
         points, weights = points or weights.points, weights.weights
     any_sign = _has_negative(weights) and not grammar_named(grammar or "maxent").ranks_constraints
     read = partial(load_table, tableaux, constraints=constraints, any_sign=any_sign)
-    table = read_with_any(columns, lambda found: read(labels=list(dict.fromkeys([*as_names(labels or ()), *found]))))
+    named = as_names(labels or ())
+    table = read_with_any(columns, lambda found: read(labels=list(dict.fromkeys([*named, *found]))), terms)
     table = with_terms(table, terms) if terms else table
     values = per_constraint(table, weights, "constraint_weights")
     if np.isinf(values).any():

@@ -9,7 +9,7 @@ import pandas as pd
 from maxent_jax.errors import InputError
 from maxent_jax.fitting.mixed.averaging import average_log_probabilities, pool_outputs
 from maxent_jax.fitting.mixed.fitted import Offsets
-from maxent_jax.tableaux.table import Table
+from maxent_jax.tableaux.table import Table, Term
 from maxent_jax.tableaux.terms import label_text, levels
 
 T = TypeVar("T")
@@ -43,14 +43,19 @@ def known_offsets(table: Table, random: tuple[Offsets, ...]) -> dict[str, np.nda
     return added
 
 
-def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T]) -> T:
-    """``read(labels)`` with those of the columns that the tableaux have."""
+def read_with_any(columns: Sequence[str], read: Callable[[list[str]], T], terms: Sequence[Term]) -> T:
+    """``read(labels)`` with those of the columns that the tableaux have. They must have those of a model's `terms`."""
     try:
         return read(list(columns))
     except InputError as error:
+        if lacking := [term.column for term in terms if f"There is no column '{term.column}'." in str(error)]:
+            raise InputError(
+                f"The model's weights depend on the column '{lacking[0]}', which these tableaux lack. Add it, with "
+                "the values to predict for."
+            ) from None
         if len(kept := [name for name in columns if f"There is no column '{name}'." not in str(error)]) == len(columns):
             raise
-    return read_with_any(kept, read)
+    return read_with_any(kept, read, terms)
 
 
 def mixed_log_probabilities(

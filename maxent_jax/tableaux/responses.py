@@ -12,6 +12,9 @@ from maxent_jax.core.run.memory import require_memory
 from maxent_jax.tableaux.cells import Origin, column_numbers, label_codes
 from maxent_jax.tableaux.competition import combine, first_rows
 
+_LEAST_REPEATS = 6
+"""Real counts seldom equal the first count of their input on this many further rows, without one exception."""
+
 
 class Tally(NamedTuple):
     """Each array has an entry for each row of the finished tableaux."""
@@ -98,6 +101,17 @@ def _tokens(responses: pd.DataFrame, origin: Origin) -> np.ndarray | None:
     if tokens.min() < 0:
         raise origin.error(int(tokens.argmin()), f"{tokens.min():g} is negative. Give 0 or more.", "Frequency")
     return tokens
+
+
+def refuse_word_frequency(responses: pd.DataFrame, name: str, origin: Origin) -> None:
+    """Refuse a Frequency column, which the user called `name`, if it describes the words and counts no responses."""
+    inputs, values = label_codes(responses["Input"]), label_codes(responses["Frequency"])
+    is_repeated = len(inputs) - len(np.unique(inputs)) >= _LEAST_REPEATS
+    if is_repeated and np.ptp(values) and (values == values[first_rows(inputs)]).all():
+        raise origin.general_error(
+            f"'{name}' has one value for each input, as a word's frequency would, but a column of that name counts "
+            "each row so many times. If it is the word's, rename it WordFrequency; if not, rename it Count."
+        )
 
 
 def _complete_codes(column: pd.Series, origin: Origin) -> np.ndarray:

@@ -44,7 +44,8 @@ def covariate(table: Table, column: str) -> np.ndarray:
         row = int(is_finite.argmin())
         raise InputError(
             f"Column '{column}' has '{cells.iloc[row]}' for input '{table.inputs.iloc[row]}', but a slope needs a "
-            "number, with a point for decimals. For a column of categories, use `indexed` or `random`."
+            "number, with a point for decimals. Code two conditions as 0 and 1. For more categories, use `indexed` or "
+            "`random`."
         )
     return _by_tableau(table, column, numbers)
 

@@ -138,3 +138,37 @@ def test_bad_candidates():
             mx.build_tableaux({"bad": ["bat", "bat"]}, CONSTRAINTS, heard)
     with pytest.raises(mx.InputError, match="`by` names 'Subject'"):
         mx.build_tableaux(CANDIDATES, CONSTRAINTS, responses(), by=["Subject"])
+
+
+def test_one_workbook_holds_the_responses_and_finished_candidates(tmp_path):
+    heard, design = responses(), mx.build_tableaux(CANDIDATES, CONSTRAINTS).drop(columns="Frequency")
+    expected = mx.build_tableaux(CANDIDATES, CONSTRAINTS, heard, by=["Condition"])
+
+    def workbook(*names):
+        with pd.ExcelWriter(path := tmp_path / "study.xlsx") as book:
+            for name, frame in zip(names, (heard, heard[:9], design), strict=True):
+                frame.to_excel(book, sheet_name=name, index=False)
+        return path
+
+    path = workbook("Responses", "Pilot", "candidates")
+    assert mx.build_tableaux(path, responses=path, by=["Condition"]).equals(expected)
+    assert mx.build_tableaux(path, responses=path, responses_sheet="Pilot")["Frequency"].sum() == 9
+    path = workbook("Data", "Pilot", "Stimuli")
+    with pytest.raises(mx.InputError, match=r"'Data', 'Pilot', 'Stimuli'. Choose one with `responses_sheet`"):
+        mx.build_tableaux(design, responses=path)
+    sheets = {"candidates_sheet": "Stimuli", "responses_sheet": 0}
+    assert mx.build_tableaux(path, responses=path, by=["Condition"], **sheets).equals(expected)
+    with pytest.raises(mx.InputError, match=r"not in a workbook. Leave `candidates_sheet` out"):
+        mx.build_tableaux(design, responses=path, **sheets)
+
+
+def test_a_words_frequency_is_not_taken_for_a_count_of_responses():
+    heard = responses()
+    per_million = heard["Input"].map({"bad": 250, "abdg": 3})
+    for name in ("Frequency", "freq"):
+        with pytest.raises(mx.InputError, match=f"'{name}' has one value for each input"):
+            mx.build_tableaux(CANDIDATES, CONSTRAINTS, heard.assign(**{name: per_million}), by=["Speaker"])
+    for extra, total in [("WordFrequency", 300), ("Count", per_million.sum())]:
+        built = mx.build_tableaux(CANDIDATES, CONSTRAINTS, heard.assign(**{extra: per_million}))
+        assert built["Frequency"].sum() == total
+    assert mx.build_tableaux(CANDIDATES, CONSTRAINTS, heard.assign(Frequency=2))["Frequency"].sum() == 600
