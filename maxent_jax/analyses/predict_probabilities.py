@@ -16,7 +16,7 @@ from maxent_jax.results.given_weights import opened, weighted_table
 from maxent_jax.results.mixed_predictions import mixed_log_probabilities
 from maxent_jax.results.model import Model, weight_series
 from maxent_jax.results.posterior import Posterior, interval_ends
-from maxent_jax.results.posterior_predictions import PosteriorPredictions, posterior_probabilities
+from maxent_jax.results.posterior_predictions import PosteriorPredictions, mean_offsets, posterior_probabilities
 from maxent_jax.results.predictions import RESULT_COLUMNS, Predictions
 from maxent_jax.results.saved_posterior import load_saved
 
@@ -74,10 +74,8 @@ def predict_probabilities(
     intervals: dict[str, np.ndarray] = {}
     kind: Any = Predictions
     if posterior is not None:
-        weights, kind = (
-            posterior.weights[list(table.constraints)].to_numpy(),
-            partial(PosteriorPredictions, level=level),
-        )
+        weights = posterior.weights[list(table.constraints)].to_numpy()
+        kind = partial(PosteriorPredictions, level=level, _random=mean_offsets(posterior))
         refuse_impossible(compiled, rule)
         log_parse, log_output, intervals = posterior_probabilities(table, rule, posterior, float(heat), ends)
     elif random:

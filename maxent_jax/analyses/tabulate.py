@@ -11,7 +11,9 @@ from maxent_jax.fitting.names import described
 from maxent_jax.results.frames import ResultFrame
 from maxent_jax.results.given_weights import opened
 from maxent_jax.results.model import Model
+from maxent_jax.results.posterior import Posterior
 from maxent_jax.results.report import Report
+from maxent_jax.results.saved_posterior import load_saved
 from maxent_jax.results.side_by_side import side_by_side
 
 
@@ -21,8 +23,8 @@ def tabulate(*results: Any) -> Report:
     Parameters
     ----------
     *results
-        Models or their .json files, a list of them, or a dict that gives each its heading. Or one DataFrame or
-        Series, such as ``model.weights``.
+        Models or their .json files, a list of them, or a dict that gives each its heading. Or one posterior, or
+        one DataFrame or Series, such as ``model.weights``.
 
     Returns
     -------
@@ -39,12 +41,16 @@ def tabulate(*results: Any) -> Report:
     >>> table.table.loc["loglik", ["Basic", "Full"]].round(1).tolist()
     [-259.0, -228.8]
     """
-    given = results[0] if len(results) == 1 else results
+    given = opened(results[0], load_saved) if len(results) == 1 else results
+    if isinstance(given, Posterior):
+        return given.summary()
     if isinstance(given, ResultFrame):
         title, notes, headings, as_typed = given._about
         return Report(title, given, paper_notes=notes, headings=headings, as_typed=as_typed)
     if isinstance(given, pd.Series):
         given = given.to_frame("" if given.name is None else given.name)
+        if given.index.names == [None] and not given.index.equals(pd.RangeIndex(len(given))):
+            given = given.rename_axis("")  # Numbers such as a speaker's are labels, and must be printed.
     if isinstance(given, pd.DataFrame):
         names = {*given.columns, *given.index.names} - {"constraint", "weight", "std_error"}
         return Report("", given, as_typed=names)

@@ -75,8 +75,10 @@ def compare(flags: Flags) -> Outcome:
 @click.argument("models", nargs=-1, required=True, type=shared.PATH)
 @reports()
 def tabulate(flags: Flags) -> Outcome:
-    """Put saved MODELS side by side: weights, standard errors, and the fit beneath."""
-    report = mx.tabulate(*map(mx.load_model, flags["models"]))
+    """Put saved MODELS side by side: weights, standard errors, and the fit beneath. Or summarise one posterior."""
+    from maxent_jax.results.saved_posterior import load_saved
+
+    report = mx.tabulate(*map(load_saved, flags["models"]))
     return Outcome(report.table, report)
 
 
@@ -93,8 +95,10 @@ def outranking(flags: Flags) -> Outcome:
 @click.option("--by", metavar="COLUMN", help="Whose offsets.  [default: the first column of --random]")
 @reports(plots=True)
 def offsets(flags: Flags) -> Outcome:
-    """List what each speaker or word adds to the weights of a saved MODEL, with 95% intervals."""
-    model = mx.load_model(flags["saved"])
+    """List what each speaker or word adds to the weights of a saved MODEL or posterior, with 95% intervals."""
+    from maxent_jax.results.saved_posterior import load_saved
+
+    model = load_saved(flags["saved"])
     return Outcome(model.offset_intervals(flags["by"]).reset_index(), plot=partial(model.plot_offsets, flags["by"]))
 
 

@@ -1,5 +1,6 @@
 """The random effects of a fitted model, as users read them."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from statistics import NormalDist
 from typing import Any
@@ -27,6 +28,24 @@ def _frame(offsets: Offsets, numbers: np.ndarray) -> pd.DataFrame:
 def _correlations(offsets: Offsets) -> np.ndarray:
     rows = offsets.factor / np.where(offsets.sigmas > 0, offsets.sigmas, np.nan)[:, None]
     return np.clip(rows @ rows.T, -1, 1)
+
+
+def chosen_column(random: tuple[Offsets, ...], column: str | None) -> int:
+    """The place of a column of `random`; by default the first."""
+    columns = [each.column for each in random]
+    if not columns:
+        raise InputError("This model has no offsets. Fit it with random, as in random={'Speaker': ['Max']}.")
+    if column is not None and (not isinstance(column, str) or column not in columns):
+        raise InputError(f"The model has no offsets by {column!r:.80}. Choose from {listed(columns)}.")
+    return 0 if column is None else columns.index(column)
+
+
+def offset_table(offsets: Offsets, columns: dict[str, np.ndarray], level: float, notes: Sequence[str] = ()) -> Any:
+    """A row a value and constraint, from `columns` that are each (value, constraint)."""
+    index = pd.MultiIndex.from_product([offsets.values, offsets.constraints], names=[offsets.column, "constraint"])
+    table = pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
+    title = f"Offsets to the weights, by {offsets.column}"
+    return titled(table, title, notes, headings=interval_heading(level), as_typed=[offsets.column])
 
 
 class WithOffsets:
@@ -68,20 +87,13 @@ class WithOffsets:
 
         As in lme4, the intervals take the weights and the deviations as known.
         """
-        by_column = {each.column: each for each in self.random}
-        if not by_column:
-            raise InputError("This model has no offsets. Fit it with random, as in random={'Speaker': ['Max']}.")
-        if column is not None and (not isinstance(column, str) or column not in by_column):
-            raise InputError(f"The model has no offsets by {column!r:.80}. Choose from {listed(by_column)}.")
+        chosen = self.random[chosen_column(self.random, column)]
         if not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, as in 0.95, not be {level}.")
-        chosen = self.random[0] if column is None else by_column[column]
-        index = pd.MultiIndex.from_product([chosen.values, chosen.constraints], names=[chosen.column, "constraint"])
-        modes, errors = chosen.modes.ravel(), chosen.std_errors.ravel()
+        modes, errors = chosen.modes, chosen.std_errors
         margin = NormalDist().inv_cdf((1 + level) / 2) * errors
         columns = {"offset": modes, "std_error": errors, "lower": modes - margin, "upper": modes + margin}
-        title = f"Offsets to the weights, by {chosen.column}"
-        return titled(pd.DataFrame(columns, index), title, headings=interval_heading(level), as_typed=[chosen.column])
+        return offset_table(chosen, columns, level)
 
     def plot_offsets(
         self, column: str | None = None, ax: Any = None, *, level: float = 0.95, width: float | None = None

@@ -22,6 +22,7 @@ from maxent_jax.fitting.posterior.loo import SCORES
 from maxent_jax.fitting.uncertainty import FIXED
 from maxent_jax.results.frames import titled
 from maxent_jax.results.model import Model, weight_series
+from maxent_jax.results.offsets import chosen_column, offset_table
 from maxent_jax.results.report import Report, Reported
 from maxent_jax.results.saved_draws import draws_record
 from maxent_jax.results.saved_priors import describe_prior
@@ -143,6 +144,22 @@ class Posterior(Reported):
         )
         table = table.join(self.diagnostics[["r_hat", "ess"]].round({"ess": 0}))
         return titled(table, f"Posterior of {self.name}", headings=interval_heading(level))
+
+    def offset_intervals(self, column: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """A row a value and constraint: the mean offset, sd, lower and upper. By default, for the first column."""
+        at = chosen_column(self.mode.random, column)
+        draws = self.sample.random[at].offsets
+        lower, upper = np.quantile(draws, interval_ends(level), axis=0)
+        columns = {"offset": draws.mean(0), "sd": draws.std(0, ddof=1), "lower": lower, "upper": upper}
+        return offset_table(self.mode.random[at], columns, level, ["Posterior means, with central intervals."])
+
+    def plot_offsets(
+        self, column: str | None = None, ax: Any = None, *, level: float = 0.95, width: float | None = None
+    ) -> Any:
+        """Plot `offset_intervals`, and return the axes."""
+        from maxent_jax.display.plots.offsets import plot_offsets
+
+        return plot_offsets(self.offset_intervals(column, level), ax, width=width)
 
     @cached_property
     def _loo(self) -> pd.DataFrame:

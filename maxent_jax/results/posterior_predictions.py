@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from maxent_jax.core.grammars.base import Grammar
+from maxent_jax.fitting.mixed.fitted import Offsets
 from maxent_jax.fitting.posterior.draws import Draws
 from maxent_jax.fitting.posterior.offsets import OffsetDraws
 from maxent_jax.fitting.posterior.predictive import Random, summarise_draws
@@ -25,6 +26,12 @@ class PosteriorPredictions(Predictions):
     """Predictions that are means over the draws. `weights` are the means of the weights, and `model` is the mode."""
 
     level: float = field(kw_only=True)
+    _random: tuple[Offsets, ...] = field(kw_only=True)
+
+    @property
+    def random(self) -> tuple[Offsets, ...]:
+        """The posterior means of any offsets and their deviations."""
+        return self._random
 
     @property
     def _note(self) -> str:
@@ -44,6 +51,19 @@ class PosteriorPredictions(Predictions):
     def report(self) -> Report:
         report = super().report()
         return replace(report, notes=[self._note, *report.notes])
+
+
+def mean_offsets(posterior: Posterior) -> tuple[Offsets, ...]:
+    """The mode's random effects, with the posterior means in place of its offsets, deviations and correlations."""
+    return tuple(
+        replace(
+            each,
+            factor=own.sigmas.mean(0)[:, None] * np.linalg.cholesky(own.correlations.mean(0)),
+            modes=own.offsets.mean(0),
+            std_errors=own.offsets.std(0, ddof=1),
+        )
+        for each, own in zip(posterior.mode.random, posterior.sample.random, strict=True)
+    )
 
 
 def matched_offsets(table: Table, mode: Model, draws: Draws, temperature: float = 1) -> Random:

@@ -77,7 +77,8 @@ def test_hidden_structure_matches_quadrature_and_shows_modes_that_the_chains_can
 def test_random_offsets_and_their_deviation_match_quadrature():
     wins = np.array([9, 5, 2, 8, 7])
     rows = [row for s, n in enumerate(wins) for row in [("i", "a", n, s, 0), ("i", "b", 10 - n, s, 1)]]
-    posterior = mx.sample_posterior(tableaux(*rows, names=["Speaker", "A"]), sigma=2, random={"Speaker": ["A"]})
+    frame = tableaux(*rows, names=["Speaker", "A"])
+    posterior = mx.sample_posterior(frame, sigma=2, random={"Speaker": ["A"]})
     points, z = grid((0, 6), (0, 8), points=100), np.linspace(-6, 6, 241)
     own = points[:, :1, None] + points[:, 1:, None] * z
     joint = -wins[:, None] * np.logaddexp(0, -own) - (10 - wins[:, None]) * np.logaddexp(0, own) - z**2 / 2
@@ -85,6 +86,17 @@ def test_random_offsets_and_their_deviation_match_quadrature():
     assert_matches(posterior.parameters(), points, density)
     offsets = softmax(density) @ (softmax(joint, 2) @ z * points[:, 1:])
     assert_expectations(posterior.offsets["Speaker"], offsets)
+
+    table, draws = posterior.offset_intervals(level=0.8), posterior.offsets["Speaker"]
+    assert table[["offset", "lower", "upper"]].T.to_numpy() == approx(
+        np.vstack([draws.mean(), draws.quantile([0.1, 0.9])])
+    )
+    assert len(posterior.plot_offsets().get_yticks()) == 5
+    predicted = mx.predict_probabilities(frame, posterior)
+    for speaker, offset in enumerate(draws.mean()):
+        assert f"{posterior.weights['A'] + offset:.3f}" in str(predicted.tableaux(where={"Speaker": speaker}))
+    assert predicted.random[0].sigmas == approx(posterior.random_sigmas.mean().to_numpy())
+    assert mx.tabulate(posterior).to_text() == posterior.to_text()
 
 
 def test_without_evidence_crossed_and_correlated_offsets_follow_their_priors():
