@@ -21,6 +21,8 @@ class Phrase(str):
 
     template: str
     values: tuple[object, ...]
+    rows: int | None = None
+    """For a note that sums up a table's rows, how many they are. It is untrue of a slice, which leaves it out."""
 
 
 class Run(NamedTuple):
@@ -30,10 +32,10 @@ class Run(NamedTuple):
     style: Literal["typed", "roman", "italic"]
 
 
-def phrase(template: str, *values: object) -> Phrase:
+def phrase(template: str, *values: object, rows: int | None = None) -> Phrase:
     """Words in which ``*p*`` is italic, and each ``{}`` is a value: a float to be rounded, or text to keep as it is."""
     made = Phrase("".join(run.text for run in _filled(template, values)))
-    made.template, made.values = template, values
+    made.template, made.values, made.rows = template, values, rows
     return made
 
 
@@ -85,6 +87,14 @@ def paper_number(value: float, digits: int) -> str:
     if math.isnan(value):
         return ""
     return typeset(f"{value:z.{digits}f}" if abs(value) < 1e12 else f"{value:.2e}")
+
+
+def digits_for(error: float, digits: int) -> int:
+    """The decimals for an estimate: more than were asked for if a small standard error would print as 0.
+
+    A slope on milliseconds, say, is tiny without being negligible. Below 1e-9 an error is only rounding.
+    """
+    return 1 - math.floor(math.log10(error)) if 1e-9 < error < 0.5 * 10.0 ** -max(digits, 2) else digits
 
 
 def typeset(number: str) -> str:

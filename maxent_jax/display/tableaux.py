@@ -15,6 +15,7 @@ from maxent_jax.errors import flag
 
 _WINNER = "☞"
 _WIDE = 12  # Constraints. Past this many, a tableau leaves out those that it does not violate.
+_TINY = 0.005  # A smaller weight may round to 0, and yet matter if its violations are large.
 _PREVIEW_TABLEAUX, _PREVIEW_CANDIDATES, _PREVIEW_CONSTRAINTS = 10, 20, 16
 
 _Parts = tuple[np.ndarray, np.ndarray]
@@ -153,7 +154,10 @@ class PrintedTableaux(Exportable):
         columns = self._label_columns(rows)
         stub = len(columns)
         for at in shown.tolist():
-            head = [label(self._short_names.get(self._names[at], self._names[at])), number(weights[at])]
+            weight, effect = number(weights[at]), np.abs(weights[at] * violations[:, at]).max()
+            if abs(weights[at]) < _TINY and effect >= 10 * _TINY and not weight.strip("0."):
+                weight = signed(brief_number(weights[at]))
+            head = [label(self._short_names.get(self._names[at], self._names[at])), weight]
             cells = [signed(brief_number(count)) if count else "" for count in violations[:, at].tolist()]
             columns.append(Column(head, cells, "c", is_ruled=True, may_turn=True))
         measures = {} if self._is_ranked else {"Harmony": violations @ weights}

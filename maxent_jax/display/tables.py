@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from maxent_jax.display.cells import GAP, column_cells, counted, is_number, label, phrase, without_dust
+from maxent_jax.display.cells import GAP, column_cells, counted, digits_for, is_number, label, phrase, without_dust
 from maxent_jax.display.grid import Column, Grid
 from maxent_jax.display.headings import HEADINGS, NUMBER_STYLES, parameter_name
 
@@ -17,6 +17,8 @@ MAX_COLUMNS = 16
 _MAX_VECTOR = 48  # Characters: a per-constraint prior can hold hundreds of numbers.
 _MOST_STUB = 3
 _INTERVALS = {("lower", "upper"), ("PredictedLower", "PredictedUpper")}
+_ESTIMATES = {"weight", "offset", "mean", "median", "std_error", "sd", "lower", "upper"}
+"""The columns that are on the scale of a row's standard error."""
 
 
 def screen_grid(frame: pd.DataFrame, *, is_cut: bool) -> tuple[Grid, list[str]]:
@@ -44,11 +46,15 @@ def paper_grid(
     `headings` adds to the usual ones, with None for a column to leave out. Users named the columns in `as_typed`.
     """
     typed = set(as_typed)
+    errors = [values for name, values in frame.items() if name in {"std_error", "sd"} - typed and values.dtype == float]
+    decimals = [digits_for(error, digits) for error in errors[0]] if errors else []
 
     def column(name: Any, values: list) -> Column:
         if name in typed:
             return replace(_column(_name(name), values, column_cells(values, digits)), may_turn=True)
-        heading = headings.get(name) or HEADINGS.get(name) or parameter_name(_name(name))
+        heading = (name != "lower" and headings.get(name)) or HEADINGS.get(name) or parameter_name(_name(name))
+        if decimals and name in _ESTIMATES and all(map(is_number, values)):
+            return _column(label(heading), values, list(map(NUMBER_STYLES[name], values, decimals)))
         return _column(label(heading), values, _paper_cells(name, values, digits))
 
     columns: list[Column] = []

@@ -9,7 +9,7 @@ import pandas as pd
 
 from maxent_jax.display.export import Exportable
 from maxent_jax.display.grid import Page
-from maxent_jax.display.tables import paper_grid
+from maxent_jax.display.tables import MAX_COLUMNS, paper_grid
 from maxent_jax.errors import InputError, flag
 
 
@@ -59,7 +59,13 @@ class ResultFrame(Exportable, pd.DataFrame):
     def _page(self, digits: int) -> Page:
         title, notes, headings, as_typed = self._about
         grid, shared = paper_grid(self, digits, headings, as_typed)
+        notes = [note for note in notes if getattr(note, "rows", None) in (None, len(self))]
         return Page([grid], title, list(dict.fromkeys([*notes, *shared])))
+
+    def __repr__(self) -> str:
+        """Where pandas would hide the middle columns to fit a terminal, a result's continue underneath."""
+        with pd.option_context("display.max_columns", pd.get_option("display.max_columns") or MAX_COLUMNS):
+            return super().__repr__()
 
     def describe(self, *arguments: Any, **options: Any) -> "ResultFrame":
         """As in pandas, whose own method would give a plain frame."""

@@ -57,7 +57,7 @@ class Predictions(Reported, Sampled):
     def __post_init__(self) -> None:
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
         title, typed = f"Predictions ({grammar_name(self.grammar)}{heat})", [*self.table.extras, *self.weights.index]
-        notes = [phrase("Log likelihood {}.", self.loglik)]
+        notes = [phrase("Log likelihood {}.", self.loglik, rows=len(self.predictions))] * bool(self.table.counts.any())
         object.__setattr__(self, "predictions", titled(self.predictions, title, notes, as_typed=typed))
 
     @property
@@ -130,7 +130,8 @@ class Predictions(Reported, Sampled):
         if table.terms:  # They count towards the harmony, so they are printed as columns.
             added = table.all_violations(rows)[:, table.own :]
             frame = pd.concat([frame, pd.DataFrame(added, frame.index, table.constraints[table.own :])], axis=1)
-        names = [name for name in table.extras if name not in ("Tableau", "Hidden")] if labels is None else labels
+        unprinted = ("Tableau", "Hidden", "Input", "Output")  # The last two are labels if a weight depends on them.
+        names = [name for name in table.extras if name not in unprinted] if labels is None else labels
         offsets, notes = known_offsets(table, self.random), prediction_notes(table, self.random)
         if any(values[rows].any() for values in offsets.values()):
             notes.insert(0, f"Weights include the offsets by {listed(each.column for each in self.random)}.")
@@ -195,7 +196,7 @@ class Predictions(Reported, Sampled):
             same outputs, and otherwise by violations; or add to the list a column that tells the candidates apart.
         """
         points = self._points(pool, ())
-        note = phrase("*r*² = {} over {} points.", r_squared(points), f"{len(points):,}")
+        note = phrase("*r*² = {} over {} points.", r_squared(points), f"{len(points):,}", rows=len(points))
         typed = [name for name in points if name not in ("tableaux", "tokens", "Predicted", "Observed")]
         return titled(points, "Observed and predicted shares", [note], as_typed=typed)
 
@@ -241,7 +242,7 @@ class Predictions(Reported, Sampled):
         heat = "" if self.temperature == 1 else f" at temperature {self.temperature:g}"
         about, notes = self.predictions._about, prediction_notes(self.table, self.random)
         return Report(
-            f"{self.grammar} predictions{heat}; loglik {self.loglik:z.4f}",
+            f"{self.grammar} predictions{heat}" + f"; loglik {self.loglik:z.4f}" * bool(self.table.counts.any()),
             self.predictions,
             notes,
             paper_title=about.title,

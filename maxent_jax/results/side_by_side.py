@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from maxent_jax.display.cells import column_cells, label, paper_number, phrase
+from maxent_jax.display.cells import column_cells, digits_for, label, paper_number, phrase
 from maxent_jax.display.export import DIGITS
-from maxent_jax.display.grid import Column, Grid, Page
+from maxent_jax.display.grid import PADDING, Column, Grid, Page
 from maxent_jax.display.headings import HEADINGS
 from maxent_jax.fitting.criteria import caution, information_criterion
 from maxent_jax.results.model import Model
 from maxent_jax.results.report import Report
 
 _STATISTICS = ("loglik", "k", "n", "aic", "bic")
+_WIDTH = 92
+"""Characters across a page. A wider table has its standard errors under the weights."""
 _MARKS = "ᵃᵇᶜᵈᵉᶠ"
 
 
@@ -36,7 +38,8 @@ class SideBySide(Report):
         names = [*map(label, self.table.index[:fit]), *(HEADINGS[name] for name in _STATISTICS)]
         columns = [Column([HEADINGS["constraint"]], names)]
         for at, marks in enumerate(self.remarks.T):
-            estimates, errors = ([paper_number(x, digits) for x in values[:, 2 * at + side]] for side in (0, 1))
+            decimals = [digits_for(error, digits) for error in values[:, 2 * at + 1]]
+            estimates, errors = (list(map(paper_number, values[:, 2 * at + side], decimals)) for side in (0, 1))
             for row in (fit + _STATISTICS.index(count) for count in ("k", "n")):
                 [estimates[row]] = column_cells([values[row, 2 * at]], digits)
             beside = [
@@ -45,7 +48,18 @@ class SideBySide(Report):
             ]
             columns += [Column([label(self.table.columns[2 * at])], estimates, "r")]
             columns += [Column(["(SE)"], beside, is_joined=True)]
-        return Page([Grid(columns, breaks=frozenset({weights, fit} - {0}))], self.title, self.notes)
+        notes = self.notes
+        if sum(column.width + PADDING for column in columns) > _WIDTH:
+            pairs = [(columns[0], Column([], [""] * len(names))), *zip(columns[1::2], columns[2::2], strict=True)]
+            columns = [_stacked(upper, lower, weights) for upper, lower in pairs]
+            weights, fit, notes = 2 * weights, fit + weights, ["Standard errors are in parentheses.", *notes]
+        return Page([Grid(columns, breaks=frozenset({weights, fit} - {0}))], self.title, notes)
+
+
+def _stacked(upper: Column, lower: Column, count: int) -> Column:
+    """The upper column, with a cell of the lower under each of its first `count`."""
+    pairs = zip(upper.body[:count], lower.body, strict=False)
+    return replace(upper, body=[*(cell for pair in pairs for cell in pair), *upper.body[count:]])
 
 
 def side_by_side(models: Mapping[str, Model]) -> SideBySide:

@@ -233,3 +233,49 @@ print(model, model.to_latex(), mx.predict_probabilities(mx.datasets.french_onset
 sys.exit(bool({'matplotlib', 'docx', 'jinja2'} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], check=False, timeout=120).returncode == 0
+
+
+def test_a_slice_loses_the_notes_that_sum_up_all_the_rows(models):
+    result = mx.predict_probabilities(FRENCH, models[1])
+    for frame, note in [(result.predictions, "Log likelihood"), (result.pooled(), "r² =")]:
+        assert note in pickle.loads(pickle.dumps(frame)).sort_values("Predicted").to_text()
+        assert note not in frame.head(2).to_text()
+        assert note not in frame.groupby("Input")[["Predicted"]].max().to_text()
+    wug = mx.predict_probabilities(FRENCH.assign(Frequency=0), models[1])
+    assert "loglik" not in str(wug) and "Log likelihood" not in wug.to_text()
+
+
+def test_one_end_of_an_interval_is_not_headed_as_the_interval(models):
+    assert parts(models[0].intervals()[["upper", "lower"]].to_html())[0][0] == ["Constraint", "Upper", "Lower"]
+
+
+def test_a_weight_on_a_large_scale_does_not_print_as_zero():
+    frame = FRENCH.drop(columns="Max")
+    usual, model = (mx.optimize_weights(frame.assign(SSP=frame["SSP"] * scale)) for scale in (1, 10_000))
+    weight, error = f"{usual.weights['SSP'] / 1e4:.6f}", f"{usual.std_errors['SSP'] / 1e4:.6f}"
+    assert parts(model.to_html())[0][3][:3] == ["SSP", weight, error]
+    assert parts(mx.tabulate(model).to_html())[0][3] == ["SSP", weight, f"({error})"]
+    printed = mx.predict_probabilities(frame.assign(SSP=frame["SSP"] * 10_000), model).tableaux("ˈstad")
+    assert f"{model.weights['SSP']:.4g}" in printed.to_text()
+
+
+def test_many_models_stay_in_one_table_with_their_errors_underneath(models):
+    basic = models[0]
+    table = mx.tabulate({f"Model {at}": basic for at in range(6)})
+    rows, notes = parts(table.to_html())
+    assert rows[1:4] == [
+        ["StarComplex", *[f"{basic.weights.iloc[0]:.3f}"] * 6],
+        ["", *[f"({basic.std_errors.iloc[0]:.3f})"] * 6],
+        ["Log likelihood", *[f"−{-basic.loglik:.3f}"] * 6],
+    ]
+    assert "Standard errors are in parentheses." in notes and "continued" not in table.to_latex()
+
+
+def test_numbers_that_label_a_series_are_printed():
+    assert parts(mx.tabulate(pd.Series({101: 0.5, 205: 0.25})).to_html())[0][1:] == [["101", "0.500"], ["205", "0.250"]]
+
+
+def test_a_narrow_terminal_hides_no_column_of_a_comparison(models, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    with pd.option_context("display.max_columns", 0):
+        assert "bic.delta" in repr(mx.compare_models(*models, method="bic"))
