@@ -110,6 +110,12 @@ def compare_models(*models: Model | Predictions | Posterior, method: str | None 
     if method == "loo":
         return compare_loo(sampled, names)
     trained = {name: entry.fitted for name, entry in zip(names, entries, strict=True) if entry.fitted is not None}
+    for name, given in zip(names, models, strict=True):
+        if method in CRITERIA and name in trained and isinstance(given, Predictions) and given.random:
+            raise InputError(
+                f"The predictions of {name} use offsets that were fitted to these data, which k does not count. "
+                "Compare the models themselves."
+            )
     if method == "loglik":
         result = _scores(entries, names)
         note = f"These are the training data of {listed(trained)}, so more constraints will score better. Use 'bic'."

@@ -125,9 +125,12 @@ class WithOffsets:
                     pair = f"{each.constraints[i]} and {each.constraints[j]} by {each.column}"
                     size, bound = value if for_paper else f"{value:.3f}", ", on its bound" * (abs(value) > 1 - 1e-9)
                     notes.append(phrase("Correlation of {}: {}{}.", pair, size, bound))
-            if np.median(each.tokens) < FEW_TOKENS:
-                notes.append(
-                    f"Most values of {each.column} have under {FEW_TOKENS} tokens, so the Laplace approximation may "
-                    "bias their deviation."
-                )
-        return notes
+        return notes + self._approximation_notes()
+
+    def _approximation_notes(self) -> list[str]:
+        return [
+            f"Most values of {each.column} have under {FEW_TOKENS} tokens, so the Laplace approximation may bias "
+            "their deviation."
+            for each in self.random
+            if np.median(each.tokens) < FEW_TOKENS
+        ]

@@ -68,7 +68,7 @@ def side_by_side(models: Mapping[str, Model]) -> SideBySide:
     weights, errors, remarks = (
         pd.concat([table[name] for table in tables], axis=1, sort=False) for name in ("weight", "std_error", "note")
     )
-    spreads = pd.DataFrame({name: model._random_parameters() for name, model in models.items()})
+    spreads = pd.concat([model._random_parameters() for model in models.values()], axis=1, sort=False)
     values = np.vstack([weights, spreads, np.transpose([_statistics(model) for model in models.values()])])
     paired = np.full((len(values), len(models), 2), np.nan)
     paired[:, :, 0], paired[: len(errors), :, 1] = values, errors
@@ -95,7 +95,8 @@ def _notes(models: Mapping[str, Model]) -> list[str]:
     """What was fitted, and what each model's own summary would caution, said once for all that it holds of."""
     holders: dict[str, list[str]] = {}
     for name, model in models.items():
-        for note in [phrase("Grammar: {}.", model._paper_kind()), *model._ridge_notes(), *model._cautions()]:
+        cautions = *model._ridge_notes(), *model._approximation_notes(), *model._cautions()
+        for note in [phrase("Grammar: {}.", model._paper_kind()), *cautions]:
             holders.setdefault(note, []).append(name)
     notes = [
         note if len(names) == len(models) else phrase("({}) {}", ", ".join(names), note)

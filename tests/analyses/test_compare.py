@@ -67,3 +67,17 @@ def test_bad_calls():
     ]:
         with pytest.raises(mx.InputError, match=message):
             mx.compare_models(*models, method=method)
+
+
+@pytest.mark.slow
+def test_a_mixed_model_is_not_flattered_in_a_comparison():
+    french = mx.datasets.french_onsets()[["Input", "Output", "StarComplex"]][:2]
+    counts = [[4, 0], [0, 4], [3, 1], [0, 4], [1, 3]]
+    frame = pd.concat([french.assign(Frequency=own, Speaker=f"s{at}") for at, own in enumerate(counts)])
+    pooled = mx.optimize_weights(frame, "pooled", labels=["Speaker"])
+    mixed = mx.optimize_weights(frame, "mixed", random={"Speaker": ["StarComplex"]})
+    predictions = [mx.predict_probabilities(frame, model) for model in (pooled, mixed)]
+    assert predictions[1].loglik > mixed.loglik + 1
+    with pytest.raises(mx.InputError, match="predictions of mixed use offsets"):
+        mx.compare_models(*predictions, method="aic")
+    assert "(mixed) Most values of Speaker have under 5 tokens" in mx.tabulate(pooled, mixed)
