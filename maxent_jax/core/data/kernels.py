@@ -19,6 +19,14 @@ def product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision="highest")
 
 
+def stored(arrays: T) -> T:
+    """The same arrays, computed once into memory.
+
+    XLA would otherwise work out each number afresh wherever it is read, which is slow if it is read often or reshaped.
+    """
+    return lax.optimization_barrier(arrays)
+
+
 def update_if(needed: Array, update: Callable[[], T], current: T) -> T:
     """`update()` if needed, else `current`.
 
@@ -56,7 +64,7 @@ def _fold(combine: Callable[[Array, Array], Array], block: Array) -> Array:
     *others, candidates, tableaux = block.shape
     parts = max(n for n in range(1, 9) if candidates % n == 0)
     folded = functools.reduce(combine, jnp.unstack(block.reshape(*others, parts, -1, tableaux), axis=-3))
-    return folded if parts == candidates else lax.optimization_barrier(folded)
+    return folded if parts == candidates else stored(folded)
 
 
 def sum_candidates(block: Array) -> Array:
@@ -74,11 +82,11 @@ def max_candidates(block: Array) -> Array:
 def join(parts: Sequence[Array]) -> Array:
     """Concatenate, flattened. XLA would fuse a plain concatenation into its readers, as a branch for every number."""
     if len(parts) == 1:
-        return parts[0].ravel()
-    whole, start = lax.optimization_barrier(jnp.zeros(sum(part.size for part in parts), parts[0].dtype)), 0
+        return stored(parts[0]).ravel()
+    whole, start = stored(jnp.zeros(sum(part.size for part in parts), parts[0].dtype)), 0
     for part in parts:
         whole, start = lax.dynamic_update_slice(whole, part.ravel(), (start,)), start + part.size
-    return lax.optimization_barrier(whole)
+    return stored(whole)
 
 
 def _columns(array: Array, start: Array | int, length: int) -> Array:
@@ -87,7 +95,7 @@ def _columns(array: Array, start: Array | int, length: int) -> Array:
 
 def gram(matrix: Array, mass: Array) -> Array:
     """``matrix @ diag(mass) @ matrix.T``, summed over blocks of columns that fit in the cache."""
-    size, slots = matrix.shape
+    (size, slots), (matrix, mass) = matrix.shape, stored((matrix, mass))
     blocks = math.ceil(slots / max(256, BLOCK // size))
     if blocks <= 2:
         return product(matrix * mass[None], matrix.T)

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from maxent_jax.core.data.cost import Cost
-from maxent_jax.core.data.kernels import gather, scatter_sum
+from maxent_jax.core.data.kernels import gather, scatter_sum, stored
 from maxent_jax.core.solver.conjugate_gradients import ImplicitCurvature
 from maxent_jax.core.solver.curvature import Curvature, DenseCurvature
 
@@ -26,7 +26,7 @@ class Strips(NamedTuple):
     row: Array  # (strip,)
 
     def times(self, vector: Array, rows: int) -> Array:
-        vector = lax.optimization_barrier(vector)  # Or XLA would work out each entry afresh wherever it is fetched.
+        vector = stored(vector)
         return scatter_sum(rows, self.row, jnp.sum(self.value * gather(vector, self.column), axis=1))
 
 
@@ -62,7 +62,7 @@ class Sparse(NamedTuple):
         return _harmony(weights, self.by_slot, self.by_constraint, data.is_candidate)
 
     def covariance(self, p: Array, totals: Array, data: "Tableaux") -> Curvature:
-        size, (p, expected) = len(data.scale), lax.optimization_barrier((p, p * data.to_slots(totals)))
+        size, (p, expected) = len(data.scale), stored((p, p * data.to_slots(totals)))
         mean = scatter_sum(len(self.cell_tableau), self.cell, self.value * gather(p, self.slot))
         weighted = self.value * gather(expected, self.slot)
         if self.entry_pairs is None or self.cell_pairs is None:
@@ -71,7 +71,7 @@ class Sparse(NamedTuple):
             return ImplicitCurvature(data, p, expected, jnp.maximum(diagonal, 0), magnitude)
 
         def outer(left: Array, right: Array, pairs: Array) -> Array:
-            left, right = lax.optimization_barrier((left, right))
+            left, right = stored((left, right))
             return scatter_sum(size**2, pairs[2], gather(left, pairs[0]) * gather(right, pairs[1])).reshape(size, size)
 
         second = outer(weighted, self.value, self.entry_pairs)

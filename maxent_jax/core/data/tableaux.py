@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from maxent_jax.core.data.kernels import sum_candidates
+from maxent_jax.core.data.kernels import join, stored, sum_candidates
 from maxent_jax.core.data.linear_maps import LinearMap
 from maxent_jax.core.data.parses import Parses
 
@@ -79,5 +79,5 @@ class Tableaux:
 
     def to_slots(self, values: Array) -> Array:
         """Repeat one value a tableau on each of its slots."""
-        parts = jax.lax.split(values, [t for _, t in self.classes])
-        return jnp.concatenate([jnp.tile(part, c) for part, (c, _) in zip(parts, self.classes, strict=True)])
+        parts = jax.lax.split(stored(values), [t for _, t in self.classes])
+        return join([jnp.broadcast_to(part, shape) for part, shape in zip(parts, self.classes, strict=True)])
