@@ -47,4 +47,4 @@ class Dense(NamedTuple):
 
     def cost(self, data: "Tableaux") -> Cost:
         size, slots = self.matrix.shape
-        return Cost(slots * (3e-9 + 4e-10 * size), slots * (1.5e-8 + size * (8e-10 + 2.5e-11 * size)), 3 * slots * size)
+        return Cost(slots * (3e-9 + 4e-10 * size), slots * (6e-9 + size * (8e-10 + 2.5e-11 * size)), 3 * slots * size)
