@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from pytest import approx
 
 import maxent_jax as mx
