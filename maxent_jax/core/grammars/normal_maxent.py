@@ -57,6 +57,8 @@ class NormalMaxEnt(NoisyGrammar):
             lead = matmul(violations[1] - violations[0], weights) * math.sqrt(0.5)
             return mask_pair(log_cdf(jnp.stack([lead, -lead])), is_candidate)
         first_twin, _ = find_twins(violations, is_candidate)
+        if len(violations) < len(weights):  # Then derivatives in the harmonies are fewer than those in the weights.
+            weights, violations = matmul(violations, weights), jnp.eye(len(violations), dtype=weights.dtype)
         log_p = integrate(weights, violations, is_candidate)[first_twin]
         return jnp.where(is_candidate, log_p, -jnp.inf)
 
