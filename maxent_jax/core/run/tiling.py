@@ -7,6 +7,8 @@ from maxent_jax.core.run.placement import Placement, Work
 
 MAX_TOKEN_ROWS, MAX_PRIORS, MAX_FITS = 64, 256, 512
 TILE_FLOATS = 2**15
+LEAST_TILE_SECONDS = 0.01
+"""Beside this much work, the cost of a call does not matter."""
 
 
 class Sizes(NamedTuple):
@@ -47,6 +49,8 @@ def cut(rows: Sizes, floats: Sizes, work: Work, placement: Placement) -> Tiling:
     p = math.ceil(priors / stretches)
     groups = math.ceil(settings / min(room.settings if rows.tokens == 1 else tokens, capacity // p))
     s = math.ceil(settings / (math.ceil(groups / lanes) * lanes)) if stretches == 1 else 1
+    if placement.width == 1 and p * work.seconds > LEAST_TILE_SECONDS:  # Smaller tiles may share out more evenly.
+        s = min(range(s, 0, -1), key=lambda s: s * math.ceil(math.ceil(settings / s) * stretches / lanes))
     if placement.width == 1:  # The shapes depend on the data alone, so no other batch compiles again.
         return Tiling(s, p, room, capacity)
     # Thousands of lanes cannot afford that padding.
