@@ -1,7 +1,7 @@
 """Time every public function, each in a new process with no cache: the first call, a warm call, and peak memory.
 
 python -m benchmarks.survey [SIZE,...] [CASE ...] runs some of them. A call that takes long is not repeated, and a case
-that passes the limit is stopped.
+that passes the limit is stopped, and not tried on a larger size.
 """
 
 import os
@@ -20,7 +20,7 @@ from benchmarks.timing import peak_megabytes, timed
 
 SIZES = {"small": (12, 5, 7, 0.7), "large": (8000, 12, 28, 0.2), "tenfold": (80_000, 12, 28, 0.2)}
 """Tableaux, a bound on their candidates, constraints, and the mean number of violations."""
-REPEATED_SECONDS, LIMIT_SECONDS = 10, 150
+REPEATED_SECONDS, LIMIT_SECONDS = 10, 75
 
 
 def tableaux(size, is_binary=False):
@@ -141,6 +141,7 @@ def main(sizes="small,large,tenfold", *names):
                 subprocess.run(command, env=os.environ | {"MAXENT_JAX_NO_CACHE": "1"}, timeout=LIMIT_SECONDS)
             except subprocess.TimeoutExpired:
                 print(f"  over {LIMIT_SECONDS}")
+                break
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ def fit_each(tableaux: Any, by: str | None = None, **options: Any) -> EachFit:
         for data in data_sets:
             # The models are made later, when the caller's frames may have changed.
             extras = {name: column.copy() for name, column in data.table.extras.items()}
-            data = data._replace(table=replace(data.table, violations=data.table.violations.copy(), extras=extras))
+            data = data._replace(table=replace(data.table, compact=data.table.compact.copy(), extras=extras))
             done += [(data, batch) for batch in fit_stack(data, chosen, len(keys), data_sets.errors, progress)]
     errors = {keys[number]: error for number, error in sorted(data_sets.errors.items())}
     if errors:

@@ -137,4 +137,4 @@ def _read_predictions(source: Any, options: FitAndPriorOptions) -> tuple[Table, 
     if table.first_parse is not None:
         p = np.bincount(table.first_parse, p)[table.first_parse]
     names = tuple(name for name in table.constraints if name != "Predicted")
-    return replace(table, violations=np.delete(table.violations, place, 1), constraints=names), p
+    return replace(table, compact=np.delete(table.compact, place, 1), constraints=names), p

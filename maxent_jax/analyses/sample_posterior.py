@@ -87,7 +87,7 @@ def sample_posterior(
     mode = model_of(problem, prior, best, name_of(tableaux, model_name))
     found = sample(problem, priors, best, mode.random, plan)
     # Scores are found when they are asked for, by when the caller may have changed the frame that the table views.
-    kept = replace(table, violations=table.violations.copy(), extras={k: v.copy() for k, v in table.extras.items()})
+    kept = replace(table, compact=table.compact.copy(), extras={k: v.copy() for k, v in table.extras.items()})
     loo = partial(leave_one_out, kept, problem.grammar, found.weights, matched_offsets(table, mode, found), plan.chains)
     posterior = Posterior(mode.name, mode, found, _find_loo=loo)
     if posterior.trouble:

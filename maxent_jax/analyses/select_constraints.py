@@ -175,7 +175,7 @@ def _fit_subset(problem: Problem, prior: Prior | None, present: np.ndarray, name
         lower, upper = (np.where(present, bound, 0) for bound in (problem.lower, problem.upper))
         return fit_model(replace(problem, lower=lower, upper=upper), prior, name)
     names = tuple(problem.names[present])
-    table = replace(problem.table, violations=problem.table.violations[:, present], constraints=names)
+    table = replace(problem.table, compact=problem.table.compact[:, present], constraints=names)
     subset = Problem.of(table, replace(problem.options, fixed=None, upper_bound=None, allow_negative_weights=False))
     subset = replace(subset, lower=problem.lower[present], upper=problem.upper[present])
     return fit_model(subset, kept, name)

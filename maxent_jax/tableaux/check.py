@@ -1,7 +1,4 @@
-"""Check a DataFrame of tableaux and turn it into plain arrays.
-
-Every public function starts here, so a clean frame takes few pandas calls and one copy of its numbers.
-"""
+"""Check a DataFrame of tableaux and turn it into plain arrays. Every public function starts here."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from maxent_jax.core.run.memory import require_memory
 from maxent_jax.errors import InputError, InputWarning, warn
 from maxent_jax.tableaux import competition
 from maxent_jax.tableaux.cells import (
@@ -23,11 +19,11 @@ from maxent_jax.tableaux.cells import (
 )
 from maxent_jax.tableaux.columns import Columns, Request, assign_columns
 from maxent_jax.tableaux.contents import NO_VIOLATIONS, NOTHING_COMPETES, Contents, not_tableaux
+from maxent_jax.tableaux.numbers import FEW_ROWS, read_numbers
 from maxent_jax.tableaux.table import Table
 from maxent_jax.tableaux.vocabulary import is_subject
 
 BLANK_OUTPUT = "the output is blank. Remove the row if it is not a candidate, or write a null output as ∅."
-_FEW_ROWS = 200
 
 
 def check_tableaux(
@@ -79,8 +75,7 @@ def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: 
     output_codes = _codes(outputs, origin, is_exact="Hidden" not in leading.reserved)
     if output_codes.min() < 0:
         raise origin.error(int(output_codes.argmin()), BLANK_OUTPUT, names[leading.output])
-    numbers = _numbers(frame, [leading.frequency, *columns.constraints.values()], names, origin)
-    frequencies, violations = numbers[:, 0], numbers[:, 1:]
+    frequencies, violations = read_numbers(frame, leading.frequency, list(columns.constraints.values()), names, origin)
     _refuse_negative(frequencies, names[leading.frequency], origin)
 
     extras, codes = _label_columns(frame, columns, inputs, input_codes, origin)
@@ -140,7 +135,7 @@ def check_rows(frame: pd.DataFrame, columns: Columns, request: Request, origin: 
         outputs=outputs.copy(deep=is_callers),
         extras={name: column for name, column in extras.items() if name not in dropped},
         frequencies=frequencies.copy(),
-        violations=violations,
+        compact=violations,
         constraints=tuple(columns.constraints),
         short_names={short: long for short, long in short_names.items() if long in columns.constraints},
         tableau=tableau,
@@ -194,7 +189,7 @@ def _refuse_negative(frequencies: np.ndarray, name: str, origin: Origin) -> None
 
 def _refuse_rewards(violations: np.ndarray, origin: Origin) -> None:
     """One constraint may be a reward, but several with no penalty among them are violations with the sign reversed."""
-    if not (violations[:_FEW_ROWS] > 0).any() and not (violations > 0).any() and violations.any(0).sum() > 1:
+    if not (violations[:FEW_ROWS] > 0).any() and not (violations > 0).any() and violations.any(0).sum() > 1:
         raise origin.general_error(
             "Every violation is 0 or negative, as Harmonic Grammar writes them, but here a negative number is a "
             "reward. Take the minus signs off, so that each cell counts violations."
@@ -290,28 +285,3 @@ def _label_columns(
             seen[position] = column
         extras[name] = seen[position]
     return extras, codes
-
-
-def _numbers(frame: pd.DataFrame, positions: list[int], names: list[str], origin: Origin) -> np.ndarray:
-    """The frequency and then the constraints, as finite floats, with blanks as 0."""
-    cure = "Use fewer rows, or choose fewer constraints with `constraints`."
-    require_memory(16 * len(frame) * len(positions), f"{len(frame):,} rows of {len(positions) - 1:,} constraints", cure)
-    dtypes = set(frame.dtypes.to_numpy()[positions])
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
-        first = positions[0]
-        is_run = positions == list(range(first, first + len(positions)))
-        picked = slice(first, first + len(positions)) if is_run else positions
-        if len(frame) < _FEW_ROWS:  # Slicing a frame costs more for each column than boxing this many numbers.
-            numbers = frame.to_numpy(object)[:, picked].astype(np.float64)
-        else:
-            numbers = frame.iloc[:, picked].to_numpy(np.float64)
-        if all(dtype.kind != "f" for dtype in dtypes) or np.isfinite(numbers).all():
-            return numbers
-        if not np.isinf(numbers).any():
-            return np.where(np.isnan(numbers), 0.0, numbers)
-    return np.array(
-        [
-            column_numbers(frame.iloc[:, position], names[position], origin, is_constraint=position != positions[0])
-            for position in positions
-        ]
-    ).T

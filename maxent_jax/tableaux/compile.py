@@ -130,7 +130,7 @@ def compile_tableaux(
     violations: Any
     if blocked:
         size = len(table.constraints) - sum(len(term.names) for term in blocked)
-        general = replace(table, copies=table.copies[:, : size - table.violations.shape[1]]).all_violations()
+        general = replace(table, copies=table.copies[:, : size - table.compact.shape[1]]).all_violations()
         dense, scale, sums = _dense(general, source, is_real, classes, size, counts)
         parents = np.array([table.constraints.index(term.constraint) for term in blocked], np.int32)
         level = np.zeros(tableau[-1] + 1, np.int32)
@@ -139,7 +139,8 @@ def compile_tableaux(
         violations = Indexed(dense.matrix, parents, level)  # type: ignore[arg-type]
         scale, sums = np.append(scale, np.repeat(scale[parents], len(blocked[0].names))), 2 * sums
     else:
-        width, written = padded_constraints(len(table.constraints), slots), table.all_violations()
+        width = padded_constraints(len(table.constraints), slots)
+        written = table.compact if table.copies is None else table.all_violations()
         own_slot = np.full(len(slot), -1)
         own_slot[source[is_real]] = np.flatnonzero(is_real)
         sizes = np.bincount(tableau[is_real], minlength=tableau[-1] + 1)
@@ -232,7 +233,7 @@ def _dense(
     for first in range(0, violations.shape[1], batch):
         columns = slice(first, min(first + batch, violations.shape[1]))
         part = matrix[columns]
-        np.take(violations.T[columns], source, axis=1, out=part, mode="clip")
+        part[:] = np.take(violations.T[columns], source, axis=1, mode="clip")
         for (candidates, count), start, stop in zip(classes, edges, edges[1:], strict=False):
             block = part[:, start:stop].reshape(len(part), candidates, count)
             if counts is None:

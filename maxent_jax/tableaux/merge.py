@@ -32,10 +32,10 @@ def scramble(bits: np.ndarray) -> np.ndarray:
 def merge_tableaux(table: Table) -> Merged:
     """Group equal tableaux by a hash of their violations, and check each match in full."""
     # Whole coefficients keep the hash of whole violations exact, and tying them to names frees it of column order.
-    coefficients = np.empty(table.violations.shape[1])
+    coefficients = np.empty(table.compact.shape[1])
     by_name = sorted(range(len(coefficients)), key=table.constraints.__getitem__)
     coefficients[by_name] = scramble(np.arange(1, len(by_name) + 1, dtype=np.uint64)) >> np.uint64(26)
-    profile = np.einsum("rk,k->r", table.violations, coefficients)  # Not BLAS, whose threads would linger.
+    profile = np.einsum("rk,k->r", table.compact, coefficients)  # Not BLAS, whose threads would linger.
 
     # By tableau, then by profile. Sorting both packed in one integer is quicker than `lexsort`.
     by_profile = np.argsort(profile)
@@ -58,8 +58,8 @@ def merge_tableaux(table: Table) -> Merged:
 
     checked = np.flatnonzero(np.repeat(is_copy, sizes))
     twin = np.repeat(starts[original], sizes)[checked] + position[checked]
-    for columns in np.array_split(table.violations.T, 1 + len(checked) * len(coefficients) // 2**20):
-        offset = columns[:, rows[checked]] - columns[:, rows[twin]]
+    for columns in np.array_split(table.compact.T, 1 + len(checked) * len(coefficients) // 2**20):
+        offset = np.subtract(columns[:, rows[checked]], columns[:, rows[twin]], dtype=float)
         differs = (offset != offset[:, np.arange(len(checked)) - position[checked]]).any(0)
         is_copy[table.tableau[rows[checked[differs]]]] = False
 

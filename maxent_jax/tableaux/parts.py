@@ -41,7 +41,7 @@ def take_rows(table: Table, rows: np.ndarray) -> Table:
         outputs=table.outputs.take(rows),
         extras={name: column.take(rows) for name, column in table.extras.items()},
         frequencies=table.frequencies[rows],
-        violations=table.violations[rows],
+        compact=table.compact[rows],
         tableau=pd.factorize(table.tableau[rows])[0],
         first_parse=first_parse,
     )
@@ -66,7 +66,7 @@ def join_tables(first: Table, second: Table) -> Table:
             name: joined([table.extras.get(name) for table in tables]) for name in {**first.extras, **second.extras}
         },
         frequencies=np.concatenate([first.frequencies, second.frequencies]),
-        violations=np.concatenate([first.violations, second.violations]),
+        compact=np.concatenate([first.compact, second.compact]),
         tableau=np.concatenate([first.tableau, second.tableau + first.tableau.max() + 1]),
         first_parse=np.concatenate([parses[0], parses[1] + size]) if is_hidden else None,
     )

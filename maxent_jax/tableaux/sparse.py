@@ -70,7 +70,7 @@ def compile_sparse(
     keys = tableau[slot[row]] * width + constraint
     order = np.argsort(keys)
     constraint, row = constraint[order], row[order]
-    value, place = violations[row, constraint], slot[row]
+    value, place = violations[row, constraint].astype(float), slot[row]
 
     starts, lengths = _runs(keys[order])
     cell, cell_tableau = np.repeat(np.arange(len(starts)), lengths), tableau[place[starts]]

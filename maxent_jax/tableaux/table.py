@@ -47,8 +47,8 @@ class Table:
     """The reserved columns that the frame has, and its other label columns. These may have blanks."""
     frequencies: np.ndarray
     """As written, times any tab.prob. An output's frequency is repeated on each of its parses."""
-    violations: np.ndarray
-    """Floats, (row, constraint), in either memory order. They include any slopes, but not `copies`."""
+    compact: np.ndarray
+    """`violations` as they are stored: floats or, for a large table of small whole numbers, bytes."""
     constraints: tuple[str, ...]
     """The names of the weights: the frame's own constraints, then those that `terms` add."""
     short_names: Mapping[str, str]
@@ -67,6 +67,11 @@ class Table:
     """Codes by row, such as the word's. Tableaux that differ in one are never merged."""
 
     @cached_property
+    def violations(self) -> np.ndarray:
+        """Floats, (row, constraint), in either memory order. They include any slopes, but not `copies`."""
+        return self.compact.astype(float, copy=False)
+
+    @cached_property
     def parents(self) -> np.ndarray:
         """For each weight that `terms` add, the position of its constraint."""
         places = [self.constraints.index(term.constraint) for term in self.terms]
@@ -80,19 +85,19 @@ class Table:
     @property
     def slopes(self) -> slice:
         """Where the slopes stand among the constraints. The copies come after them."""
-        return slice(self.own, self.violations.shape[1])
+        return slice(self.own, self.compact.shape[1])
 
     def harmony(self, weights: np.ndarray) -> np.ndarray:
         """(row,)."""
-        size = self.violations.shape[1]
-        return np.einsum("rk,k->r", self.violations, weights[:size]) + (
+        size = self.compact.shape[1]
+        return np.einsum("rk,k->r", self.compact, weights[:size]) + (
             0 if self.copies is None else self.copies @ weights[size:]
         )
 
     def all_violations(self, rows: Any = slice(None)) -> np.ndarray:
         """Some rows, with the copies written out."""
         if self.copies is None:
-            return self.violations[rows]
+            return self.compact[rows].astype(float, copy=False)
         copies, cure = self.copies[rows], "Index fewer constraints, or by a column with fewer values."
         require_memory(32 * np.prod(copies.shape, dtype=float), f"Writing out {copies.shape[1]:,} indexed copies", cure)
         return np.hstack([self.violations[rows], copies.toarray()])

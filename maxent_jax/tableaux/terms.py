@@ -74,7 +74,7 @@ def with_terms(table: Table, terms: Sequence[Term]) -> Table:
         )
     return replace(
         table,
-        violations=np.column_stack([table.violations, *slopes]) if slopes else table.violations,
+        compact=np.column_stack([table.compact, *slopes]) if slopes else table.compact,
         constraints=names,
         terms=tuple(terms),
         copies=hstack(copies, "csr") if copies else None,

@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from reference import Objective, allowed_gap, categorical, simulate
@@ -12,7 +13,7 @@ from maxent_jax.core.grammars.base import Context
 from maxent_jax.core.grammars.maxent import MaxEnt
 from maxent_jax.fitting import covariance
 from maxent_jax.priors import Gaussian, Laplace
-from maxent_jax.tableaux import sparse
+from maxent_jax.tableaux import check, numbers, sparse
 from maxent_jax.tableaux.check import check_tableaux
 from maxent_jax.tableaux.compile import compile_tableaux
 
@@ -120,3 +121,17 @@ def test_the_evidence_of_sparse_violations_is_that_of_dense_ones(monkeypatch):
     written_out = mx.tune_prior(frame, **options)
     assert listed.score == approx(written_out.score, abs=1e-3)
     assert listed.model.prior.sigma == approx(written_out.model.prior.sigma, rel=0.02)
+
+
+@pytest.mark.parametrize(("largest", "kind"), [(127, "i"), (128, "f")])
+def test_violations_that_are_stored_as_bytes_give_the_same_results(monkeypatch, largest, kind):
+    """The differences within a tableau overflow a byte, and its copy is merged with it."""
+    frame = simulate(0, [3] * 8, 4)
+    frame = frame.assign(C0=np.resize([largest, -127, 0], len(frame))).astype(dict.fromkeys(frame.columns[3:], int))
+    frame = pd.concat([frame, frame.assign(Input=frame["Input"] + "'")], ignore_index=True)
+    floats = mx.optimize_weights(frame, sigma=3)
+    monkeypatch.setattr(numbers, "MANY_CELLS", 1)
+    assert check.check_tableaux(frame).compact.dtype.kind == kind
+    model = mx.optimize_weights(frame, sigma=3)
+    frame.iloc[:, 3:] = 0
+    assert repr(model.to_record()) == repr(floats.to_record())
