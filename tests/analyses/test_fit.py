@@ -219,7 +219,7 @@ def test_an_infinite_sigma_reads_as_no_prior():
 def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "host_bytes", lambda: 2**30)
     wide = FRENCH.iloc[:, :3].join(pd.DataFrame(np.eye(8, 5000, dtype=np.int8)).add_prefix("C"))
-    long = pd.DataFrame(np.broadcast_to(np.int8(1), (400_000, 200)), copy=False).add_prefix("C")
+    long = pd.DataFrame(np.broadcast_to(np.float32(1), (400_000, 200)), copy=False).add_prefix("C")
     long = pd.concat([pd.DataFrame({"Input": "a", "Output": range(400_000), "Frequency": 1}), long], axis=1)
     for frame, options, message in (
         (wide, {}, "5,000 weights without a prior would need about 1.5 GiB"),

@@ -186,3 +186,12 @@ def test_the_core_stays_in_the_well_where_it_starts():
     violations, counts, prior = [[[0.0], [1.0]]], [[90.0, 10.0]], mx.priors.Bridge(scale=1.0, q=0.5)
     assert mx.core.fit(violations, counts, prior, start=0.0).weights[0] == 0
     assert mx.core.fit(violations, counts, prior).weights[0] > 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_double", [False, True])
+@pytest.mark.parametrize("tableaux", [1, 24, 48, 96, 192])
+def test_sizes_around_that_of_the_least_barrier_compile(tableaux, is_double):
+    violations, counts = np.tile([[[0.0], [1.0]]], (tableaux, 1, 1)), np.tile([[40.0, 10.0]], (tableaux, 1))
+    with jax.enable_x64(is_double):
+        assert float(mx.core.fit(violations, counts).weights[0]) == pytest.approx(np.log(4), abs=1e-3)

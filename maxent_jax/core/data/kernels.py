@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -12,6 +13,8 @@ T = TypeVar("T")
 
 BLOCK = 2**15
 """Floats that fit in a core's cache several times over."""
+LEAST_STORED_BYTES = 768
+"""On a CPU, a loop that reads and writes under 1,024 bytes a turn is compiled whole, and may hold no barrier."""
 
 
 def product(left: Array, right: Array) -> Array:
@@ -24,7 +27,8 @@ def stored(arrays: T) -> T:
 
     XLA would otherwise work out each number afresh wherever it is read, which is slow if it is read often or reshaped.
     """
-    return lax.optimization_barrier(arrays)
+    is_small = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(arrays)) < LEAST_STORED_BYTES
+    return arrays if is_small else lax.optimization_barrier(arrays)
 
 
 def update_if(needed: Array, update: Callable[[], T], current: T) -> T:

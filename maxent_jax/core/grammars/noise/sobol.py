@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 from jaxtyping import Float, UInt32
 
+from maxent_jax.core.data.kernels import stored
 from maxent_jax.core.grammars.base import SEEDS
 from maxent_jax.core.grammars.noise.grammar import NoisyGrammar
 from maxent_jax.errors import InputError
@@ -56,7 +57,7 @@ def _integers(
     """One block of the net under a random digital shift, which keeps it a net and makes its estimates unbiased."""
     shifts = np.random.default_rng(0).integers(2**BITS, size=(dimensions, SEEDS), dtype=np.uint32)
     # The barrier stops the compiler from working out every point itself, very slowly, when the seed is a constant.
-    net, shift = lax.optimization_barrier((_net(dimensions, points), jnp.asarray(shifts)[:, seed]))
+    net, shift = stored((_net(dimensions, points), jnp.asarray(shifts)[:, seed]))
     return lax.dynamic_slice_in_dim(net, block * length, length) ^ shift[None]
 
 
