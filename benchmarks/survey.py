@@ -4,6 +4,7 @@ python -m benchmarks.survey [SIZE,...] [CASE ...] runs some of them. A call that
 that passes the limit is stopped, and not tried on a larger size.
 """
 
+import importlib
 import os
 import subprocess
 import sys
@@ -120,6 +121,7 @@ CASES = {
 def measure(size, name):
     warnings.simplefilter("ignore", mx.FitWarning)
     warnings.simplefilter("error", mx.ConvergenceWarning)
+    importlib.import_module("maxent_jax.analyses.optimize_weights")  # So that no first call includes importing JAX.
     call = CASES[name](tableaux(size, name.endswith("pairs")))
     began = time.process_time()
     first = timed(call, 1)[0]

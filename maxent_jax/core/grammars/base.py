@@ -137,6 +137,10 @@ class Grammar(ABC):
 
         return evaluate
 
+    def longest_step(self, weights: Array, data: Tableaux) -> Array | None:
+        """(constraint,): how far one step may move each weight, if a quadratic model can lead far astray."""
+        return None
+
     def first_inner(self, data: Tableaux) -> Any:
         """Where `solve_inner` starts."""
         return None

@@ -36,6 +36,13 @@ class Marginal(MaxEnt):
         floats = 40 * len(data.is_candidate) + 20 * pairs + 12 * between
         return Cost(plain.evaluation + 6 * step, (2 + len(data.scale) * (6 if self.is_exact else 0.5)) * step, floats)
 
+    def longest_step(self, weights: Array, data: Any) -> Array | None:
+        """While the general weights are far off, the offsets stand in for them, and a deviation would shoot up."""
+        if self.is_exact:  # Holding an entry at such a limit would hide that the Hessian is indefinite.
+            return None
+        is_entry = jnp.arange(len(weights)) >= len(data.tableaux.scale)
+        return jnp.where(is_entry, jnp.maximum(2 / data.scale, jnp.abs(weights)), jnp.inf)
+
     def first_inner(self, data: Any) -> Array:
         return jnp.zeros(data.layout.effects, data.scale.dtype)
 

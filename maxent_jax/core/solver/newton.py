@@ -209,6 +209,9 @@ class _Newton:
         """Minimise the quadratic model within the bounds and the prior's kinks, with the old factor if it fits."""
         (weights, _, gradients), curvature, system = memory.point, memory.curvature.operator, memory.system
         piece = find_piece(self.prior, weights, -gradients[0], self.setting.lower, self.setting.upper)
+        if (reach := self.grammar.longest_step(weights, self.data)) is not None:
+            lower, upper = jnp.maximum(piece.lower, weights - reach), jnp.minimum(piece.upper, weights + reach)
+            piece = piece._replace(lower=lower, upper=upper)
         damping = jnp.where(radius < UNDAMPED, self.steepest(piece) / radius, 0) * self.scale**2
         floor, prior_curvature = self.floor(curvature), self.prior.curvature(weights, piece.side)
         if self.prior.separable:
