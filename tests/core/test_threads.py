@@ -3,9 +3,12 @@
 import _thread
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import threadpoolctl
 
+from maxent_jax.core.run import threads
 from maxent_jax.core.run.threads import run_together
 
 
@@ -40,3 +43,18 @@ def test_slow_work_reports_its_progress_and_its_errors():
     assert sorted(done) == [1, 2, 3]
     with pytest.raises(ZeroDivisionError):
         run_together([(1 / n for n in (1, 0))], done.append, is_slow=True)
+
+
+def test_blas_is_restored_when_the_first_call_in_is_not_the_last_out():
+    def counts():
+        return [library["num_threads"] for library in threadpoolctl.threadpool_info() if library["user_api"] == "blas"]
+
+    with threads.one_blas_thread:  # This loads SciPy's BLAS.
+        pass
+    before = counts()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(threads.one_blas_thread.__enter__).result()
+        with threads.one_blas_thread:
+            other.submit(threads.one_blas_thread.__exit__).result()
+            assert set(counts()) == {1}
+        assert counts() == before

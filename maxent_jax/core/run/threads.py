@@ -13,7 +13,9 @@ class _OneBlasThread:
     """Holds BLAS to one thread while any call is inside, and then restores what the first of them found."""
 
     def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
+        self._lock, self._users, self._limit = threading.Lock(), 0, contextlib.ExitStack()
+        # OpenBLAS's limit can be lifted only by the thread that set it, and the last call out need not be the first in.
+        self._keeper = ThreadPoolExecutor(1, "maxent_jax")
 
     @functools.cached_property
     def _controller(self) -> Any:
@@ -25,14 +27,14 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = self._controller.limit(limits=1)
+                self._keeper.submit(lambda: self._limit.enter_context(self._controller.limit(limits=1))).result()
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                self._keeper.submit(self._limit.close).result()
 
 
 one_blas_thread = _OneBlasThread()
