@@ -59,6 +59,7 @@ class _Program(NamedTuple):
 _programs: OrderedDict[Any, _Program] = OrderedDict()
 _lookup, _exclusive = threading.Lock(), threading.Lock()
 _compiling: defaultdict[Any, Any] = defaultdict(threading.Lock)
+_left_behind: set[threading.Thread] = set()
 
 
 def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[Any, ...], device: Any) -> Any:
@@ -73,6 +74,8 @@ def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[
     if (program := _recall(key)) is None:
         with _compiling[device]:  # Threads that need the same program wait for the first to make it.
             program = _recall(key) or _remember(key, _load_or_compile(function, static, structure, shapes, device))
+        if threading.current_thread() in _left_behind:
+            raise SystemExit
     if not program.is_exclusive:
         return program.executable(*leaves)
     with _exclusive:
@@ -81,7 +84,8 @@ def run(function: Callable[..., Any], static: tuple[Any, ...], arguments: tuple[
 
 @atexit.register
 def _finish_compiling() -> None:
-    """Ctrl-C can leave a thread in the compiler, and Python would abort if that returned while it was shutting down."""
+    """Ctrl-C can leave a thread in the compiler. Python would abort if it were still inside JAX at shutdown."""
+    _left_behind.update(thread for thread in threading.enumerate() if thread.daemon)
     for lock in list(_compiling.values()):
         with lock:
             pass
