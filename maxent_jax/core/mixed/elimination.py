@@ -11,19 +11,7 @@ from jax import Array, lax
 
 from maxent_jax.core.data.kernels import gather, product, scatter_sum
 from maxent_jax.core.mixed.design import Design
-
-
-def _invert_blocks(blocks: Array) -> tuple[Array, Array]:
-    """For (term, term, level): the inverses, by Gauss-Jordan elimination, and the log determinant."""
-    size, log_determinant = len(blocks), jnp.zeros((), blocks.dtype)
-    rows = [list(row) for row in blocks]
-    for k in range(size):
-        pivot = jnp.where(rows[k][k] > 0, rows[k][k], jnp.nan)
-        log_determinant += jnp.log(pivot).sum()
-        rows[k] = [(1 if j == k else entry) / pivot for j, entry in enumerate(rows[k])]
-        for i in set(range(size)) - {k}:
-            rows[i] = [(0 if j == k else entry) - rows[i][k] * rows[k][j] for j, entry in enumerate(rows[i])]
-    return jnp.array(rows), log_determinant
+from maxent_jax.core.solver.block_curvature import invert_blocks
 
 
 def _invert_dense(matrix: Array) -> tuple[Array, Array]:
@@ -78,7 +66,7 @@ def invert(curvature: Array, design: Design) -> Inverse:
     parts = curvature[:leading, :leading], curvature[:leading, leading:], curvature[leading:, leading:]
     sizes = leading * leading * levels, leading * levels * rest, rest * rest
     own, between, others = map(scatter_sum, sizes, _places(design), parts)
-    blocks, first = _invert_blocks(own.reshape(leading, leading, levels) + jnp.eye(leading)[..., None])
+    blocks, first = invert_blocks(own.reshape(leading, leading, levels) + jnp.eye(leading)[..., None])
     between = between.reshape(-1, rest)
     coupling = _times(blocks, between)
     inverse, second = _invert_dense(others.reshape(rest, rest) + jnp.eye(rest) - product(between.T, coupling))

@@ -31,8 +31,8 @@ def _flat(cross: Array) -> Array:
     return cross.reshape(-1, cross.shape[2])
 
 
-def _invert(blocks: Array) -> tuple[Array, Array]:
-    """The blocks' inverses, and B's log determinant, by Gauss-Jordan elimination; NaN unless positive definite."""
+def invert_blocks(blocks: Array) -> tuple[Array, Array]:
+    """For (row, column, level): the inverses and the log determinant, by Gauss-Jordan; NaN unless positive definite."""
     size, log_determinant = len(blocks), jnp.zeros((), blocks.dtype)
     system = jnp.concatenate([blocks, jnp.broadcast_to(jnp.eye(size, dtype=blocks.dtype)[..., None], blocks.shape)], 1)
     for k in range(size):
@@ -60,7 +60,7 @@ class Elimination(NamedTuple):
         return _join(general, _times_blocks(self.inverse, copies) - induced)
 
     def log_determinant(self) -> Array:
-        return self.schur.log_determinant() - _invert(self.inverse)[1]
+        return self.schur.log_determinant() - invert_blocks(self.inverse)[1]
 
     def variances(self) -> Array:
         """The diagonal of the inverse."""
@@ -89,7 +89,7 @@ class BlockCurvature(NamedTuple):
         (added, own), (is_free, is_own_free) = _split(added, self.cross), _split(is_free, self.cross)
         eye = jnp.eye(len(own), dtype=bool)[..., None]
         blocks = self.blocks + jnp.where(eye, own[None], 0)
-        inverse, _ = _invert(jnp.where(is_own_free[:, None] & is_own_free[None], blocks, eye))
+        inverse, _ = invert_blocks(jnp.where(is_own_free[:, None] & is_own_free[None], blocks, eye))
         cross = jnp.where(is_own_free[..., None] & is_free[None, None], self.cross, 0)
         reduced = jnp.sum(inverse[..., None] * cross[None], axis=1)
         schur = DenseCurvature(self.general - product(_flat(cross).T, _flat(reduced)), added)
